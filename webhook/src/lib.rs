@@ -4,6 +4,7 @@
 //! [`review`] turns bytes into bytes. None of them calls the API server.
 
 mod connection;
+mod managed_fields;
 pub mod metrics;
 pub mod mutate;
 mod nesting;

@@ -6,12 +6,13 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::Engine;
 use lastcall_inject::{Config, Decision, Pod, decide};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
+use crate::managed_fields;
 use crate::nesting::is_too_deep;
 use crate::refusal::Refusal;
 
@@ -113,12 +114,15 @@ impl<Object> Request<'_, Object> {
 
 /// Answers the review in `body`, in one pass over it.
 pub fn answer(config: &Config, body: &[u8]) -> Result<Answer, Refusal> {
-    let text = str::from_utf8(body).map_err(|error| Refusal::NotUtf8(error.valid_up_to()))?;
+    let text = simdutf8::compat::from_utf8(body);
+    let text = text.map_err(|error| Refusal::NotUtf8(error.valid_up_to()))?;
     if is_too_deep(body) {
         return Err(Refusal::TooDeep);
     }
-    let Ok(request) = read::<Pod>(text) else {
-        // If only the object is at fault, it must still be let through.
+    let shortened = managed_fields::emptied(text);
+    let Ok(request) = read::<Pod>(&shortened) else {
+        // If only the object is at fault, it must still be let through. If not, the refusal names
+        // a place in the text as it came.
         let request = read::<IgnoredAny>(text)?;
         let bypass = request.bypass().unwrap_or(Bypass::UnreadablePod);
         return Ok(bypass.answer(&request.uid));
@@ -165,7 +169,7 @@ fn allow(uid: &str, patch: Option<&str>, warnings: &[String]) -> String {
     );
     if let Some(patch) = patch {
         body.push_str(r#","patchType":"JSONPatch","patch":""#);
-        BASE64_STANDARD.encode_string(patch, &mut body);
+        base64().encode_string(patch, &mut body);
         body.push('"');
     }
     if !warnings.is_empty() {
@@ -173,4 +177,17 @@ fn allow(uid: &str, patch: Option<&str>, warnings: &[String]) -> String {
     }
     body.push_str("}}");
     body
+}
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+fn base64() -> &'static impl Engine {
+    use base64::engine::{Simd, general_purpose::PAD};
+    static ENGINE: std::sync::LazyLock<Simd> = std::sync::LazyLock::new(|| Simd::standard(PAD));
+    &*ENGINE
+}
+
+/// The vector engine exists only for the two architectures above.
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+fn base64() -> &'static impl Engine {
+    &base64::prelude::BASE64_STANDARD
 }

@@ -35,6 +35,19 @@ fn a_pod_gets_the_patch_that_a_preview_shows() {
 }
 
 #[test]
+fn managed_fields_change_neither_the_patch_nor_the_place_of_an_error() {
+    let webhook = Webhook::start();
+    let fields = json!([{"fieldsV1": {"f:spec": {r#"k:{"name":"terminal"}"#: {}}}}]);
+    let managed = review_with("/request/object/metadata/managedFields", fields);
+    let plain = webhook.client().post(review().to_string()).allowed();
+    assert!(plain["patch"].is_string());
+    assert_eq!(webhook.client().post(managed.clone()).allowed(), plain);
+
+    let reply = webhook.client().post(format!("{managed}!"));
+    reply.assert_refused(400, &format!("line 1, column {}", managed.len() + 1));
+}
+
+#[test]
 fn what_cannot_be_injected_is_allowed_as_it_stands() {
     let webhook = Webhook::start();
     let mut client = webhook.client();
