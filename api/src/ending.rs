@@ -4,6 +4,7 @@ use std::fmt;
 
 use lastcall_protocol::{Cause, text};
 
+use crate::health::Verdict;
 use crate::pod::{PodView, Terminated};
 
 /// Keeps a message from the kubelet or the scheduler to a length that `kubectl describe` shows well.
@@ -61,6 +62,17 @@ pub fn ending(pod: &PodView) -> Option<Ending> {
         _ if pod.status.phase == "Succeeded" => Some(Ending::Exited(0)),
         _ if pod.is_finished() => Some(Ending::Failed("an init container failed".into())),
         _ => None,
+    }
+}
+
+/// Keeps an `earlier` ending of the same pod, and the verdict that words it, where the present one
+/// [gives way](Ending::gives_way_to) to it.
+pub fn keep_settled(
+    (ending, verdict): (&mut Option<Ending>, &mut Verdict),
+    earlier: (Option<&Ending>, &Verdict),
+) {
+    if ending.as_ref().is_some_and(|it| it.gives_way_to(earlier.0)) {
+        (*ending, *verdict) = (earlier.0.cloned(), earlier.1.clone());
     }
 }
 

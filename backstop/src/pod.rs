@@ -89,14 +89,10 @@ impl Pod {
 
     /// Keeps a delete as the cause when the exit that it led to would take its place.
     pub fn keep_settled_ending(&mut self, earlier: &Self) {
-        if self
-            .ending
-            .as_ref()
-            .is_some_and(|ending| ending.gives_way_to(earlier.ending.as_ref()))
-        {
-            self.ending.clone_from(&earlier.ending);
-            self.verdict.clone_from(&earlier.verdict);
-        }
+        ending::keep_settled(
+            (&mut self.ending, &mut self.verdict),
+            (earlier.ending.as_ref(), &earlier.verdict),
+        );
     }
 
     pub fn target(&self) -> Target {

@@ -12,4 +12,4 @@ mod target;
 pub use conditions::{Compare, Merged};
 pub use error::Error;
 pub use event::{Event, Reporter};
-pub use target::{Snapshot, Target, Written};
+pub use target::{Snapshot, Target, Written, guard};

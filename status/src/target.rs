@@ -63,6 +63,16 @@ pub enum Written {
     Gone,
 }
 
+/// The first operations of a JSON Patch that must apply to one version of one resource alone.
+pub fn guard(uid: &str, resource_version: &str) -> Vec<Value> {
+    vec![
+        // A merge patch would ignore a wrong UID here; a JSON Patch `test` does not.
+        json!({"op": "test", "path": "/metadata/uid", "value": uid}),
+        // A `test` would fail with 422, as an invalid value does. This fails with 409.
+        json!({"op": "replace", "path": "/metadata/resourceVersion", "value": resource_version}),
+    ]
+}
+
 impl Snapshot {
     /// The stored conditions, everyone's.
     pub fn conditions(&self) -> &[Value] {
@@ -83,12 +93,7 @@ impl Snapshot {
 
     /// The JSON Patch that sets `fields` in the status, if the resource is still as it was here.
     fn patch(&self, fields: Map<String, Value>) -> Value {
-        let mut operations = vec![
-            // A merge patch would ignore a wrong UID here; a JSON Patch `test` does not.
-            json!({"op": "test", "path": "/metadata/uid", "value": self.metadata.uid}),
-            // A `test` would fail with 422, as an invalid value does. This fails with 409.
-            json!({"op": "replace", "path": "/metadata/resourceVersion", "value": self.metadata.resource_version}),
-        ];
+        let mut operations = guard(&self.metadata.uid, &self.metadata.resource_version);
         if self.status.is_none() {
             operations.push(json!({"op": "add", "path": "/status", "value": {}}));
         }

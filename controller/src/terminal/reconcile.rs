@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::api::PartialObjectMeta;
 use kube::runtime::controller::Action;
 use lastcall_api::terminal::ManagedTerminalStatus;
-use lastcall_status::{Event, Target};
+use lastcall_status::{Event, Target, guard};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
@@ -175,14 +175,12 @@ impl Context {
         status: &ManagedTerminalStatus,
     ) -> Result<(), Error> {
         if *status != terminal.status {
-            let operations = json!([
-                {"op": "test", "path": "/metadata/uid", "value": terminal.uid()},
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": terminal.metadata.resource_version},
-                {"op": "add", "path": "/status", "value": status},
-            ]);
+            let version = terminal.metadata.resource_version.as_deref();
+            let mut operations = guard(terminal.uid(), version.unwrap_or_default());
+            operations.push(json!({"op": "add", "path": "/status", "value": status}));
             self.shared
                 .api
-                .apply::<IgnoredAny>(&format!("{}/status", terminal.path()), &operations)
+                .apply::<IgnoredAny>(&format!("{}/status", terminal.path()), &operations.into())
                 .await?;
             self.shared.metrics.status_writes.inc();
         }
@@ -223,10 +221,7 @@ impl Context {
             attempts.remove(terminal.uid());
         }
         let sweep = self.shared.settings.sweep.duration();
-        let until = |due: Timestamp| {
-            Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default()
-        };
-        Action::requeue(plan.due.map_or(sweep, until).min(sweep))
+        Action::requeue(pause(plan.due, sweep, Timestamp::now()))
     }
 
     fn update_attempt(&self, terminal: &Terminal, update: impl FnOnce(&mut Attempt)) {
@@ -234,5 +229,35 @@ impl Context {
         let mut attempt = Attempt::of(terminal, attempts.get(terminal.uid()));
         update(&mut attempt);
         attempts.insert(terminal.uid().into(), attempt);
+    }
+}
+
+/// Until `due` or the next sweep. A sweep falls on a whole second, so that terminals share the
+/// process's waking, which costs more than looking at one of them.
+fn pause(due: Option<Timestamp>, sweep: Duration, now: Timestamp) -> Duration {
+    let sweep = sweep.saturating_sub(Duration::from_nanos(
+        now.subsec_nanosecond().unsigned_abs().into(),
+    ));
+    let until = |due: Timestamp| Duration::try_from(due.duration_since(now)).unwrap_or_default();
+    due.map_or(sweep, until).min(sweep)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_falls_on_a_whole_second_and_delays_nothing_that_is_due() {
+        let at = |millis| Timestamp::from_millisecond(millis).unwrap();
+        for (due, now, expected) in [
+            (None, 100_000, 15_000),
+            (None, 100_250, 14_750),
+            (Some(100_900), 100_250, 650),
+            (Some(99_000), 100_250, 0),
+            (Some(900_000), 100_250, 14_750),
+        ] {
+            let pause = pause(due.map(at), Duration::from_secs(15), at(now));
+            assert_eq!(pause.as_millis(), expected, "{due:?} at {now}");
+        }
     }
 }

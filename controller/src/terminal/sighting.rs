@@ -114,14 +114,10 @@ impl Sighting {
     /// This sighting, with what only an `earlier` one of the same pod can tell.
     pub fn after(mut self, earlier: Option<&Self>, now: Timestamp) -> Self {
         if let Some(earlier) = earlier.filter(|earlier| earlier.uid == self.uid) {
-            if self
-                .ending
-                .as_ref()
-                .is_some_and(|ending| ending.gives_way_to(earlier.ending.as_ref()))
-            {
-                self.ending.clone_from(&earlier.ending);
-                self.verdict.clone_from(&earlier.verdict);
-            }
+            ending::keep_settled(
+                (&mut self.ending, &mut self.verdict),
+                (earlier.ending.as_ref(), &earlier.verdict),
+            );
             let recovered = earlier
                 .ready_since
                 .is_some_and(|since| FLICKER.after(since) <= now);

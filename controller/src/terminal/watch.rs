@@ -5,8 +5,8 @@ use std::pin::pin;
 use std::sync::Mutex;
 
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
-use futures::future::join_all;
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{DynamicObject, ObjectMeta, PartialObjectMeta};
@@ -100,8 +100,15 @@ impl<'a> Feeds<'a> {
 
     /// Runs until it is dropped.
     pub async fn run(&self) {
-        let parts = join_all(Part::WATCHED.map(|part| self.parts(part)));
-        futures::join!(self.pods(), self.nodes(), self.namespaces(), parts);
+        let parts = Part::WATCHED.map(|part| self.parts(part).boxed_local());
+        let others = [
+            self.pods().boxed_local(),
+            self.nodes().boxed_local(),
+            self.namespaces().boxed_local(),
+        ];
+        // Unlike `join!`, this polls only the watch that has news.
+        let feeds: FuturesUnordered<_> = parts.into_iter().chain(others).collect();
+        feeds.collect::<()>().await;
     }
 
     async fn pods(&self) {
