@@ -120,6 +120,11 @@ impl Lab {
     #[track_caller]
     pub fn chart(&self, flags: &[&str]) {
         stdout(&self.try_chart(flags));
+        if flags.is_empty() {
+            // A rollout ends a moment before the API server knows of the new endpoints, and the
+            // next test's first pod must not fall into that moment.
+            self.within("default").wait_until_injecting();
+        }
     }
 
     /// As [`chart`](Lab::chart), but it may fail.

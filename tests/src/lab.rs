@@ -121,11 +121,12 @@ impl Drop for Lab {
             Some(&json!({"gracePeriodSeconds": 1})),
         );
         if self.chart_changed.load(Ordering::Relaxed) {
-            let restored = self.try_chart(&[]).status.success();
-            assert!(
-                restored || thread::panicking(),
-                "cannot restore the chart's values"
-            );
+            // A second panic would abort every test.
+            if thread::panicking() {
+                self.try_chart(&[]);
+            } else {
+                self.chart(&[]);
+            }
         }
     }
 }

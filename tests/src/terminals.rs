@@ -82,6 +82,14 @@ impl Api {
         pod
     }
 
+    /// Returns once the webhook injects a labelled pod.
+    #[track_caller]
+    pub fn wait_until_injecting(&self) {
+        eventually("a pod to be injected", || {
+            (self.dry_run(POD, &pods::busybox("probe")).ok()).filter(pods::is_injected)
+        });
+    }
+
     /// The Events about objects of this name, oldest first.
     #[track_caller]
     pub fn events(&self, name: &str) -> Vec<Value> {

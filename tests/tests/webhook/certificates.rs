@@ -7,8 +7,8 @@ use lastcall_tests::{Lab, MUTATING_WEBHOOK, POD, SECRET, eventually, pods, stdou
 use serde_json::{Value, json};
 
 use crate::installation::{
-    CA_SECRET, CONFIGURATION, SYSTEM, bundles, expiry, published_ca, restore, settled_replicas,
-    stored_ca, text, wait_until_injecting,
+    CA_SECRET, CONFIGURATION, SYSTEM, bundles, expiry, published_ca, settled_replicas, stored_ca,
+    text,
 };
 
 #[test]
@@ -21,7 +21,7 @@ fn a_wiped_bundle_and_a_damaged_secret_heal_and_then_nothing_is_written() {
     let wipe: Value = (0..bundles(&lab).len()).map(wipe).collect();
     lab.patch(MUTATING_WEBHOOK, CONFIGURATION, &wipe);
     assert_eq!(published_ca(&lab), ca);
-    wait_until_injecting(&lab);
+    lab.wait_until_injecting();
 
     system.patch(SECRET, CA_SECRET, &json!({"stringData": {"tls.key": "x"}}));
     eventually("a new CA", || stored_ca(&lab).filter(|new| *new != ca));
@@ -71,7 +71,7 @@ fn mounted_certificates_serve_and_reload_with_no_rights() {
         &format!("--set-file=webhook.tls.caBundle={}", ca.display()),
     ]);
     let replicas = settled_replicas(&lab);
-    wait_until_injecting(&lab);
+    lab.wait_until_injecting();
 
     let first_expiry = expiry(&lab, &replicas[0], "serving");
     system.patch(SECRET, &lab.namespace, &issue(2));
@@ -87,8 +87,8 @@ fn mounted_certificates_serve_and_reload_with_no_rights() {
         assert_eq!(live["status"]["containerStatuses"][0]["restartCount"], 0);
         assert_eq!(live["spec"]["automountServiceAccountToken"], false);
     }
-    wait_until_injecting(&lab);
-    restore(&lab);
+    lab.wait_until_injecting();
+    lab.chart(&[]);
     system.delete(SECRET, &lab.namespace);
 }
 

@@ -83,21 +83,6 @@ pub fn expiry(api: &Api, replica: &Value, certificate: &str) -> i64 {
         .unwrap()
 }
 
-#[track_caller]
-pub fn wait_until_injecting(api: &Api) {
-    eventually("a pod to be injected", || {
-        (api.dry_run(POD, &pods::busybox("probe")).ok()).filter(pods::is_injected)
-    });
-}
-
-/// A rollout ends a moment before the API server knows of the new endpoints, and the next test's
-/// first pod must not fall into that moment.
-#[track_caller]
-pub fn restore(lab: &Lab) {
-    lab.chart(&[]);
-    wait_until_injecting(lab);
-}
-
 /// Runs `work` under a steady stream of pod creations, every one of which must be injected.
 pub fn under_a_stream_of_pods(api: &Api, work: impl FnOnce()) {
     struct Finish<'a>(&'a AtomicBool);

@@ -7,8 +7,8 @@ use lastcall_tests::{Lab, POD, SECRET, eventually, pods, stdout};
 use serde_json::{Value, json};
 
 use crate::installation::{
-    CA_SECRET, FAIL_CLOSED, SYSTEM, bundles, expiry, published_ca, replicas, restore,
-    settled_replicas, text, under_a_stream_of_pods, wait_until_injecting,
+    CA_SECRET, FAIL_CLOSED, SYSTEM, bundles, expiry, published_ca, replicas, settled_replicas,
+    text, under_a_stream_of_pods,
 };
 
 fn uids(pods: &[Value]) -> Vec<&str> {
@@ -24,7 +24,7 @@ fn assert_replaced(before: &[Value], after: &[Value]) {
 fn no_create_fails_across_a_restart_an_upgrade_renewals_and_a_deleted_secret() {
     let lab = Lab::exclusive("stream");
     lab.chart(&FAIL_CLOSED);
-    wait_until_injecting(&lab);
+    lab.wait_until_injecting();
 
     under_a_stream_of_pods(&lab, || {
         let first = settled_replicas(&lab);
@@ -71,7 +71,6 @@ fn with_the_webhook_scaled_to_zero_pods_still_start() {
     eventually("no replica", || replicas(&lab).is_empty().then_some(()));
     let pod = lab.start(&pods::busybox("ada"));
     assert!(!pods::is_injected(&pod));
-    restore(&lab);
 }
 
 #[test]
@@ -79,7 +78,7 @@ fn an_upgrade_with_a_bad_configuration_leaves_the_old_replicas_serving() {
     let lab = Lab::exclusive("bad-upgrade");
     lab.chart(&FAIL_CLOSED);
     let old = settled_replicas(&lab);
-    wait_until_injecting(&lab);
+    lab.wait_until_injecting();
 
     under_a_stream_of_pods(&lab, || {
         // The lab's own script would wait for a rollout that must never finish.
@@ -144,5 +143,5 @@ fn upgrading_and_uninstalling_restart_no_terminal_and_leave_nothing_behind() {
     });
     lab.patch(POD, "ada", &json!({"metadata": {"finalizers": null}}));
     assert_ne!(exit, 137, "it was killed, not stopped");
-    restore(&lab);
+    lab.chart(&[]);
 }
