@@ -21,10 +21,12 @@ const CALM_LOOKS: usize = 5;
 pub fn settle(api: &Api, terminals: &Terminals) -> Vec<String> {
     let (start, mut calm) = (Instant::now(), 0);
     loop {
-        let workers = terminals
-            .workers
-            .iter()
-            .filter_map(|worker| Some((&worker.name, check_worker(api, worker).err()?)));
+        let workers = terminals.workers.iter().filter_map(|worker| {
+            Some((
+                &worker.name,
+                check_worker(api, worker, terminals.protected).err()?,
+            ))
+        });
         let idlers = terminals
             .idlers
             .iter()
@@ -52,7 +54,7 @@ pub fn settle(api: &Api, terminals: &Terminals) -> Vec<String> {
     }
 }
 
-fn check_worker(api: &Api, worker: &Worker) -> Result<(), String> {
+fn check_worker(api: &Api, worker: &Worker, protected: bool) -> Result<(), String> {
     let terminal = api
         .get(MANAGED_TERMINAL, &worker.name)
         .ok_or("the terminal is missing")?;
@@ -62,10 +64,10 @@ fn check_worker(api: &Api, worker: &Worker) -> Result<(), String> {
         .ok_or("it has no ready pod")?;
     let status = &terminal["status"];
     let says = |kind| condition(&terminal, kind)["status"].as_str();
-    let busy = if processes_in(&pod, ENDLESS).is_empty() {
-        "False"
-    } else {
+    let busy = if protected && !processes_in(&pod, ENDLESS).is_empty() {
         "True"
+    } else {
+        "False"
     };
     // From the machine's own process table: a forced pod's container can outlive its object.
     let servers = processes(SERVER, "environ", &worker.key).len();

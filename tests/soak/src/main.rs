@@ -49,14 +49,7 @@ impl Drop for Done<'_> {
 fn main() -> ExitCode {
     let flags = Flags::parse();
     let lab = Lab::exclusive("soak");
-    let terminals = Terminals::start(
-        &lab,
-        if flags.unprotected {
-            "soak-unprotected"
-        } else {
-            "soak"
-        },
-    );
+    let terminals = Terminals::start(&lab, !flags.unprotected);
     let mut random = fastrand::Rng::with_seed(flags.seed);
     let (no_more_jobs, settled) = (AtomicBool::new(false), AtomicBool::new(false));
     let outages = Outages::default();

@@ -21,11 +21,18 @@ pub struct Worker {
 pub struct Terminals {
     pub workers: Vec<Worker>,
     pub idlers: Vec<String>,
+    /// Whether their profile counts running commands as work.
+    pub protected: bool,
 }
 
 impl Terminals {
     /// Returns once the workers serve and the idlers are down.
-    pub fn start(lab: &Lab, profile: &str) -> Self {
+    pub fn start(lab: &Lab, protected: bool) -> Self {
+        let profile = if protected {
+            "soak"
+        } else {
+            "soak-unprotected"
+        };
         let create = |name: String, idle_timeout: &str, has_volume: bool| {
             // A pod with a volume is never forced off a lost node; one with none is.
             let volumes =
@@ -69,7 +76,11 @@ impl Terminals {
                 lab.get(POD, name).is_none().then_some(())
             });
         }
-        Self { workers, idlers }
+        Self {
+            workers,
+            idlers,
+            protected,
+        }
     }
 }
 
