@@ -13,8 +13,13 @@ use crate::watch::time_until;
 /// Long enough to hold one of the API server's bookmarks, which come about once a minute.
 const AT_REST: Duration = Duration::from_secs(65);
 const CHURN: usize = 1000;
-/// The fewest that have a 99th percentile of their own, started in batches that fit the lab.
-const DELETES: (usize, usize) = (5, 20);
+/// Terminals that are started together, to be deleted one by one.
+const BATCH: usize = 20;
+/// With one batch of quiet terminals, the fewest that have a 99th percentile of their own.
+const NEW_BATCHES: usize = 4;
+/// By then an agent has closed its spare connection, and the API server has forgotten its token,
+/// as for any terminal that has been in use for a while.
+const QUIET: Duration = Duration::from_secs(95);
 const PAIRS: usize = 21;
 
 pub fn run() -> Vec<Row> {
@@ -81,28 +86,33 @@ fn footprint(lab: &Lab) -> Row {
 }
 
 fn delete_to_status(lab: &Lab) -> Row {
-    let (batches, size) = DELETES;
-    let mut samples = Vec::new();
-    for batch in 0..batches {
-        let names: Vec<_> = (0..size).map(|n| format!("t{batch}-{n}")).collect();
-        for (name, pod) in names.iter().zip(start_terminals(lab, &names)) {
+    let batch = |prefix: &str, wait| -> Vec<f64> {
+        let names: Vec<_> = (0..BATCH).map(|n| format!("{prefix}-{n}")).collect();
+        let pods = start_terminals(lab, &names);
+        thread::sleep(wait);
+        let time = |(name, pod): (&String, Value)| {
             let delete = || lab.delete(POD, &format!("{name}-pod"));
             let is_false =
                 |event: &Value| condition(&event["object"], SERVING)["status"] == "False";
-            samples.push(millis(time_until(lab, TERMINAL, name, delete, is_false)));
+            let took = time_until(lab, TERMINAL, name, delete, is_false);
             lab.wait_gone(POD, &pod);
-        }
-    }
-    let summary = Summary::of(samples);
+            millis(took)
+        };
+        names.iter().zip(pods).map(time).collect()
+    };
+    let quiet = batch("quiet", QUIET);
+    let new = (0..NEW_BATCHES).flat_map(|n| batch(&format!("new{n}"), Duration::ZERO));
+    let all = Summary::of(new.chain(quiet.iter().copied()));
+    let quiet = Summary::of(quiet);
     Row {
         measure: "Delete to Serving=False on the resource",
         target: "p99 under 100 ms",
         figure: format!(
-            "p99 {:.0} ms; median {summary:.0} ms over {} deletes",
-            summary.p99, summary.samples
+            "p99 {:.0} ms; median {all:.0} ms over {} deletes, and {quiet:.0} ms over the {} after {QUIET:?} of quiet",
+            all.p99, all.samples, quiet.samples,
         ),
-        met: Some(summary.p99 < 100.0),
-        numbers: json!({"millis": summary}),
+        met: Some(all.p99 < 100.0),
+        numbers: json!({"millis": all, "after_quiet_millis": quiet}),
     }
 }
 

@@ -43,6 +43,12 @@ impl fmt::Display for Summary {
     }
 }
 
+/// One column over another, within each round. The machine's speed drifts from round to round by
+/// more than the differences that are looked for.
+pub fn ratio(rounds: &[impl AsRef<[f64]>], over: usize, under: usize) -> Summary {
+    Summary::of((rounds.iter().map(AsRef::as_ref)).map(|round| round[over] / round[under]))
+}
+
 /// A duration in milliseconds.
 pub fn millis(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1000.0

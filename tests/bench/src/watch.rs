@@ -31,6 +31,8 @@ pub fn time_until(
                     .expect("start a watch")
                     .lines()
             );
+            // The watch holds a connection. Without another, the time would include our own handshake.
+            client.apiserver_version().await.expect("open a connection");
             let start = Instant::now();
             scope.spawn(act);
             loop {

@@ -27,8 +27,7 @@ pub fn run(lab: &Lab, pods: &[(Api, String)]) -> Row {
     let server = ours[0];
 
     let cpu_before = millicores(&[server], AT_REST)[0];
-    let (live_before, resident_before, time_before) =
-        (live_memory(lab), memory(server, "VmRSS"), cpu_time(server));
+    let (resident_before, time_before) = (memory(server, "VmRSS"), cpu_time(server));
     let watches = lab.block_on(async |client| {
         let mut watches = Vec::new();
         for (api, pod) in pods {
@@ -47,11 +46,12 @@ pub fn run(lab: &Lab, pods: &[(Api, String)]) -> Row {
     let opening = millis(cpu_time(server).saturating_sub(time_before)) / count;
     thread::sleep(Duration::from_secs(5));
     let cpu = millicores(&[server], AT_REST)[0] - cpu_before;
-    let (live, resident) = (
-        live_memory(lab) - live_before,
-        memory(server, "VmRSS") - resident_before,
-    );
+    let resident = memory(server, "VmRSS") - resident_before;
+    // What closing them frees. Over the minutes since they opened, other things have moved too.
+    let live_with = live_memory(lab);
     drop(watches);
+    thread::sleep(Duration::from_secs(5));
+    let live = live_with - live_memory(lab);
 
     Row {
         measure: "API server's cost of agents' watches",
@@ -72,9 +72,13 @@ pub fn run(lab: &Lab, pods: &[(Api, String)]) -> Row {
 /// The API server's heap and stacks after a collection, in MiB. Its resident size follows the
 /// collector's moods, and says little over a minute.
 fn live_memory(lab: &Lab) -> f64 {
-    let profile = lab
-        .text("GET", "/debug/pprof/heap?gc=1&debug=1", None)
-        .expect("profile the API server's heap");
+    let collect = || {
+        lab.text("GET", "/debug/pprof/heap?gc=1&debug=1", None)
+            .expect("profile the API server's heap")
+    };
+    // Go's pools of buffers outlive one collection.
+    collect();
+    let profile = collect();
     let bytes = |field: &str| -> f64 {
         let value = profile
             .lines()

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::fixture::{self, Fixture};
 use super::servers::Server;
-use crate::measure::{Summary, millis};
+use crate::measure::{Summary, millis, ratio};
 use crate::row::Row;
 
 const BETA: &str = "admissionregistration.k8s.io/v1beta1";
@@ -19,7 +19,7 @@ const BINDING: Kind = Kind::cluster(BETA, "mutatingadmissionpolicybindings");
 /// The label that picks the one mutator for a pod.
 const MUTATOR: &str = "lab.invalid/mutator";
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 15;
 const CREATES_PER_ROUND: usize = 60;
 
 pub fn dry_run_create(lab: &Lab, fixture: &Fixture, servers: &[&Server], patch: &Patch) -> Row {
@@ -32,11 +32,9 @@ pub fn dry_run_create(lab: &Lab, fixture: &Fixture, servers: &[&Server], patch: 
     }
 
     let rounds: Vec<_> = (0..ROUNDS).map(|_| round(lab, &names)).collect();
-    let p50 = |name: &str| {
-        let n = names.iter().position(|it| *it == name).expect("a mutator");
-        Summary::of(rounds.iter().map(|round| round[n]))
-    };
-    let against = |name| p50("lastcall").median / p50(name).median;
+    let column = |name: &str| names.iter().position(|it| *it == name).expect("a mutator");
+    let p50 = |name: &str| Summary::of(rounds.iter().map(|round| round[column(name)]));
+    let against = |name| ratio(&rounds, column("lastcall"), column(name));
     let (of_floor, of_policy) = (against("floor"), against("policy"));
     let each: Vec<_> = (names.iter().map(|name| format!("{name} {:.2}", p50(name)))).collect();
     let numbers: Map<_, _> = (names.iter().map(|&name| (name.into(), json!(p50(name))))).collect();
@@ -44,11 +42,14 @@ pub fn dry_run_create(lab: &Lab, fixture: &Fixture, servers: &[&Server], patch: 
         measure: "Dry-run create through the API server, p50",
         target: "within 1.05x of the canned floor; no slower than MutatingAdmissionPolicy",
         figure: format!(
-            "{of_floor:.3}x the floor, {of_policy:.3}x the policy; in ms: {}",
+            "{of_floor:.3} times the floor, {of_policy:.3} times the policy; in ms: {}",
             each.join(", ")
         ),
-        met: Some(of_floor <= 1.05 && of_policy <= 1.0),
-        numbers: json!({"p50_ms": numbers, "patch_operations": patch.len()}),
+        met: Some(of_floor.median <= 1.05 && of_policy.median <= 1.0),
+        numbers: json!({
+            "p50_ms": numbers, "patch_operations": patch.len(),
+            "lastcall_over_floor": of_floor, "lastcall_over_policy": of_policy,
+        }),
     }
 }
 

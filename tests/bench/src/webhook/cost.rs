@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::fixture::{Fixture, REVIEW, encoded};
 use super::servers::Server;
-use crate::measure::{Summary, memory as status};
+use crate::measure::{Summary, memory as status, ratio};
 use crate::row::Row;
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 15;
 const CLIENTS: u32 = 8;
 
 /// `servers` is Lastcall, the floor, OPA and kopf.
@@ -21,18 +21,20 @@ pub fn cpu(fixture: &Fixture, servers: [&Server; 4]) -> Row {
     let _warm_up = round();
     let rounds: Vec<_> = (0..ROUNDS).map(|_| round()).collect();
     let [ours, floor, opa, kopf] = [0, 1, 2, 3].map(|n| Summary::of(rounds.iter().map(|r| r[n])));
-    let (of_floor, opa_times) = (ours.median / floor.median, opa.median / ours.median);
+    let (of_floor, opa_times) = (ratio(&rounds, 0, 1), ratio(&rounds, 2, 0));
     let bytes = encoded(&fixture.review).len();
     Row {
         measure: "Webhook CPU per review, with metrics on, under hey",
         target: "at most 2x the canned floor, and 1/25 of OPA's",
         figure: format!(
-            "{of_floor:.2}x the floor, 1/{opa_times:.0} of OPA's; for {bytes} bytes, in ms: \
+            "{of_floor:.2} times the floor, and OPA {opa_times:.1} times ours; for {bytes} bytes, in ms: \
              Lastcall {ours:.3}, floor {floor:.3}, OPA {opa:.2}, kopf {kopf:.2}"
         ),
-        met: Some(of_floor <= 2.0 && opa_times >= 25.0),
+        met: Some(of_floor.median <= 2.0 && opa_times.median >= 25.0),
         numbers: json!({
             "review_bytes": bytes,
+            "lastcall_over_floor": of_floor,
+            "opa_over_lastcall": opa_times,
             "cpu_ms": {"lastcall": ours, "floor": floor, "opa": opa, "kopf": kopf},
         }),
     }
