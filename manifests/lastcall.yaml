@@ -791,6 +791,12 @@ spec:
             matchLabels:
               app.kubernetes.io/name: lastcall
               app.kubernetes.io/component: controller
+          # Without this the old replicas count too, and a rollout can put all the new ones on one node.
+          matchLabelKeys: [pod-template-hash]
+      tolerations:
+        # By default a pod stays on a lost node for 300 s, which is just when terminals need these.
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
       containers:
         - name: controller
           image: registry.example/lastcall-controller:0.1.0
@@ -873,6 +879,12 @@ spec:
             matchLabels:
               app.kubernetes.io/name: lastcall
               app.kubernetes.io/component: webhook
+          # Without this the old replicas count too, and a rollout can put all the new ones on one node.
+          matchLabelKeys: [pod-template-hash]
+      tolerations:
+        # By default a pod stays on a lost node for 300 s, which is just when terminals need these.
+        - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
+        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
       # With mounted certificates it never calls the API server.
       automountServiceAccountToken: true
       containers:

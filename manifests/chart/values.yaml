@@ -36,7 +36,8 @@ agent:
   # The sidecar's resources, in place of the built-in ones.
   resources: {}
   # Accounts whose pods' agents may report. Whoever holds a token of one can read every pod in its
-  # namespace, so list only accounts that no other container mounts; `kubectl lastcall check` tells.
+  # namespace, so list only accounts with `automountServiceAccountToken: false`, which no other
+  # container mounts; `kubectl lastcall check` tells.
   serviceAccounts: []
   #  - {namespace: terminals, name: default}
 

@@ -61,10 +61,15 @@ topologySpreadConstraints:
     labelSelector:
       matchLabels:
         {{- include "lastcall.selectorLabels" $component | nindent 8 }}
-{{- with $values.tolerations }}
+    # Without this the old replicas count too, and a rollout can put all the new ones on one node.
+    matchLabelKeys: [pod-template-hash]
 tolerations:
+  {{- with $values.tolerations }}
   {{- toYaml . | nindent 2 }}
-{{- end }}
+  {{- end }}
+  # By default a pod stays on a lost node for 300 s, which is just when terminals need these.
+  - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
+  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
 {{- with $values.priorityClassName }}
 priorityClassName: {{ . }}
 {{- end }}

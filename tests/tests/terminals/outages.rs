@@ -121,6 +121,31 @@ fn a_lost_node_costs_a_terminal_with_no_volume_a_moment_and_one_with_a_volume_a_
 }
 
 #[test]
+fn a_terminal_comes_back_although_every_controller_was_on_its_lost_node() {
+    let lab = Lab::exclusive("lost-together");
+    let system = lab.within("lastcall-system");
+    let controllers = "app.kubernetes.io/component=controller";
+    lab.kubectl(&["cordon", "node1"]);
+    lab.kubectl(&["-n=lastcall-system", "delete", "pods", "-l", controllers]);
+    lab.create(MANAGED_TERMINAL, &terminal("ada", &json!({})));
+    let ada = lab.wait_phase("ada", "Running");
+    let pods = [system.list(POD, controllers), lab.list(POD, "")].concat();
+    lab.kubectl(&["uncordon", "node1"]);
+    assert!(pods.iter().all(|pod| pod["spec"]["nodeName"] == "node2"));
+
+    lab.script("lab", &["cut", "2"]);
+    let _unplugged = Unplugged(&lab, "2");
+
+    eventually("a leader on the other node", || {
+        (system.get(POD, &leader(&lab))).filter(|pod| pod["spec"]["nodeName"] == "node1")
+    });
+    assert_eq!(
+        lab.wait_back(&ada)["status"]["lastExit"]["reason"],
+        "NodeLost"
+    );
+}
+
+#[test]
 fn a_new_controller_restarts_nothing_wakes_nothing_and_needs_no_webhook() {
     let lab = Lab::exclusive("restart");
     let system = lab.within("lastcall-system");
