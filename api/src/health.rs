@@ -1,7 +1,7 @@
 //! The verdict on a pod. The agent and the controller both use it, so they cannot disagree.
 
 use jiff::Timestamp;
-use lastcall_protocol::text;
+use lastcall_protocol::{paths, text};
 
 use crate::condition::{Condition, Truth};
 use crate::ending::{DETAIL_CHARS, Ending, ending, is_on_lost_node};
@@ -198,10 +198,12 @@ fn stuck(pod: &PodView, status: &ContainerStatus) -> Option<Verdict> {
         exit.or(status.last_state.terminated.as_deref())
             .filter(|_| looping)?,
     );
+    let namespace = pod.metadata.namespace.as_ref();
+    let flag = namespace.map_or_else(String::new, |name| format!(" -n {name}"));
     Some(Verdict {
         reason: Reason::CrashLooping,
         message: format!(
-            "Container {container} of pod {name} keeps stopping; last time it {ending}. See `kubectl logs {name} -c {container} --previous`."
+            "Container {container} of pod {name} keeps stopping; last time it {ending}. See `kubectl logs {name} -c {container} --previous{flag}`."
         ),
     })
 }
@@ -214,6 +216,14 @@ fn unready(pod: &PodView) -> Verdict {
             .waiting
             .as_ref()
             .filter(|waiting| !waiting.message.is_empty())?;
+        // Our hook fails only with its container, or for the one that it runs. The kubelet's
+        // message would blame it, and be all command line.
+        if waiting.reason == "PostStartHookError" && waiting.message.contains(paths::HOOK) {
+            return Some(format!(
+                "container {} exited at once, or its own postStart hook failed",
+                status.name
+            ));
+        }
         Some(format!(
             "container {}: {}",
             status.name,

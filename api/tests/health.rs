@@ -272,3 +272,31 @@ fn a_view_keeps_none_of_the_pods_secrets() {
     })]);
     assert!(!format!("{view:?}").contains("hunter2"));
 }
+
+#[test]
+fn a_container_that_exits_at_once_is_not_blamed_on_our_hook() {
+    let message = |command: &str| {
+        let waiting = json!({
+            "reason": "PostStartHookError",
+            "message": format!("Exec lifecycle hook ([{command}]) failed"),
+        });
+        let status = shell(&json!({
+            "restartCount": 1, "state": {"waiting": waiting}, "lastState": {"terminated": {"exitCode": 3}},
+        }));
+        verdict(&pod(&[&unready_since(NOW), &status])).message
+    };
+    assert_eq!(
+        message("/.lastcall/lastcall-hook poststart {}"),
+        "Pod ada is not ready: container shell exited at once, or its own postStart hook failed. \
+         Its container last exited with code 3."
+    );
+    assert!(message("/setup").contains("Exec lifecycle hook ([/setup]) failed"));
+}
+
+#[test]
+fn the_command_for_a_crashing_containers_log_names_its_namespace() {
+    let status = shell(&json!({"restartCount": 1, "state": {"terminated": {"exitCode": 3}}}));
+    let namespace = json!({"metadata": {"namespace": "dev"}});
+    let message = verdict(&pod(&[&unready_since(NOW), &status, &namespace])).message;
+    assert!(message.ends_with("`kubectl logs ada -c shell --previous -n dev`."));
+}

@@ -198,7 +198,7 @@ impl Trial<'_> {
         {
             findings.warn(
                 format!("{subject} lacks part of what the configuration says"),
-                "Restart the webhook if the ConfigMap was edited by hand. Otherwise another webhook undoes our change.",
+                "Just after an upgrade, check again: old replicas answer for 5 s more. Restart the webhook if the ConfigMap was edited by hand. Otherwise another webhook undoes our change.",
             );
             return Some(admitted);
         }

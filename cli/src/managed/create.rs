@@ -106,9 +106,9 @@ pub async fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let created = create(&client, terminal, args.dry_run).await?;
     args.show(&created)?;
     if created.spec.requester.is_some() {
-        let (name, namespace) = (created.name_any(), client.default_namespace());
+        let approve = super::command("approve", &created);
         output::note(&format!(
-            "It needs approval: ask someone else to run `kubectl lastcall approve {name} -n {namespace}`."
+            "It needs approval: ask someone else to run {approve}."
         ));
     }
     args.wait.until(&client, &created, true).await

@@ -7,8 +7,8 @@ mod wait;
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
-use kube::Client;
 use kube::api::{Api, PostParams};
+use kube::{Client, ResourceExt};
 use lastcall_api::terminal::{ManagedTerminal, Phase};
 
 use crate::{failure, output};
@@ -54,6 +54,13 @@ fn name(text: &str) -> Result<String, &'static str> {
 
 fn api(client: &Client) -> Api<ManagedTerminal> {
     Api::default_namespaced(client.clone())
+}
+
+/// A command of ours about `terminal`, quoted, that works when it is pasted.
+fn command(verb: &str, terminal: &ManagedTerminal) -> String {
+    let (name, namespace) = (terminal.name_any(), terminal.namespace());
+    let flag = namespace.map_or_else(String::new, |name| format!(" -n {name}"));
+    format!("`kubectl lastcall {verb} {name}{flag}`")
 }
 
 fn phase(terminal: &ManagedTerminal) -> Option<Phase> {

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::Target;
 use super::wait::Wait;
 use crate::connection::Connection;
+use crate::output;
 
 /// What `wake`, `stop` and `retry` take.
 #[derive(clap::Args, Debug)]
@@ -32,9 +33,8 @@ pub async fn wake(args: &Args, connection: &Connection) -> Result<ExitCode> {
             bail!("{name} has expired, and cannot be woken; delete it and create another")
         }
         Some(Phase::Error) if !terminal.spec.stopped => {
-            bail!(
-                "{name} is in Error; see `kubectl lastcall why {name}`, then run `kubectl lastcall retry {name}`"
-            )
+            let [why, retry] = ["why", "retry"].map(|verb| super::command(verb, &terminal));
+            bail!("{name} is in Error; see {why}, then run {retry}")
         }
         _ => {}
     }
@@ -67,8 +67,15 @@ pub async fn retry(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let client = connection.client().await?;
     let terminal = args.target.read(&client).await?;
     let name = &args.target.name;
-    if let Some(phase @ (Phase::Idle | Phase::Stopped | Phase::Expired)) = super::phase(&terminal) {
-        bail!("{name} is {phase}, not in Error; `kubectl lastcall why {name}` says what to do");
+    match super::phase(&terminal) {
+        Some(phase @ (Phase::Idle | Phase::Stopped | Phase::Expired)) => {
+            let why = super::command("why", &terminal);
+            bail!("{name} is {phase}, not in Error; {why} says what to do");
+        }
+        Some(Phase::Error) | None => {}
+        Some(phase) => output::note(&format!(
+            "{name} is {phase}, not in Error: its failures are forgotten, and a pod that it has is kept"
+        )),
     }
     let sent = args
         .send(

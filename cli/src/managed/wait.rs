@@ -49,8 +49,9 @@ impl Wait {
         let Ok(result) = tokio::time::timeout(self.timeout, following).await else {
             let name = terminal.name_any();
             bail!(
-                "gave up waiting for {name} after {}; `kubectl lastcall why {name}` says more",
-                duration::short(self.timeout)
+                "gave up waiting for {name} after {}; {} says more",
+                duration::short(self.timeout),
+                super::command("why", terminal)
             );
         };
         result.map(|()| ExitCode::SUCCESS)
@@ -78,7 +79,8 @@ async fn follow(client: &Client, sent: &ManagedTerminal, running: bool) -> Resul
                 match standing(&live, running) {
                     Standing::Arrived => return Ok(()),
                     Standing::Stuck => bail!(
-                        "{name} will not get there by itself; `kubectl lastcall why {name}` says what to do"
+                        "{name} will not get there by itself; {} says what to do",
+                        super::command("why", sent)
                     ),
                     Standing::Underway => {}
                 }

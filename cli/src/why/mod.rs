@@ -107,7 +107,7 @@ pub async fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
                 names::INJECT_LABEL
             );
         }
-        let explanation = remember(name, &history(&client, name).await, now);
+        let explanation = remember(name, &history(&client, name).await, None, now);
         if explanation.last_pod.is_none() && explanation.last_wait.is_none() {
             bail!(
                 "no terminal {} in namespace {namespace}; `kubectl lastcall status -A` lists them all",
@@ -201,6 +201,7 @@ fn explain(terminal: &Terminal, history: &[Happening], flag: &str, now: Timestam
         .managed
         .as_ref()
         .and_then(|status| status.last_exit.as_ref());
+    let remembered = remember(&terminal.name, history, exit.map(|exit| exit.time.0), now);
     let exit = exit.map(|exit| {
         dated(
             &text::line(&exit.message, MAX_MESSAGE_CHARS),
@@ -208,7 +209,6 @@ fn explain(terminal: &Terminal, history: &[Happening], flag: &str, now: Timestam
             now,
         )
     });
-    let remembered = remember(&terminal.name, history, now);
     let warning = history
         .iter()
         .filter(|event| !serving && event.is_warning && !event.is_ours);
@@ -236,20 +236,28 @@ fn explain(terminal: &Terminal, history: &[Happening], flag: &str, now: Timestam
     }
 }
 
-/// What Events alone say of a terminal.
-fn remember(name: &str, history: &[Happening], now: Timestamp) -> Explanation {
-    let last = |reasons: &[&str]| {
-        let found = history
-            .iter()
-            .filter(|event| event.is_ours && reasons.contains(&event.reason.as_str()));
-        found
-            .max_by_key(|event| event.time)
-            .map(|event| dated(&event.message, event.time, now))
+/// What Events say of a terminal. `exited` is when its last pod ended, if its status knows.
+fn remember(
+    name: &str,
+    history: &[Happening],
+    exited: Option<Timestamp>,
+    now: Timestamp,
+) -> Explanation {
+    let ours = |reasons: &'static [&str]| {
+        (history.iter()).filter(|event| event.is_ours && reasons.contains(&event.reason.as_str()))
     };
+    let last = |reasons| ours(reasons).max_by_key(|event| event.time);
+    let ending = last(&ENDINGS);
+    let ended = exited.or(ending.map(|event| event.time));
+    // A pod that is killed reports no wait, and must not be given its predecessor's.
+    let wait = last(&OUTCOMES).filter(|wait| {
+        !ours(&["Ready"]).any(|ready| wait.time < ready.time && Some(ready.time) < ended)
+    });
+    let told = |event: &Happening| dated(&event.message, event.time, now);
     Explanation {
         summary: format!("{name} no longer exists."),
-        last_pod: last(&ENDINGS),
-        last_wait: last(&OUTCOMES),
+        last_pod: ending.map(told),
+        last_wait: wait.map(told),
         ..Explanation::default()
     }
 }
@@ -289,7 +297,7 @@ mod tests {
 
     const THEN: &str = "2026-01-01T00:00:00Z";
 
-    fn managed(status: &Value) -> Terminal {
+    pub(super) fn managed(status: &Value) -> Terminal {
         let world = World::of(&[
             json!({"apiVersion": "lastcall.dev/v1alpha1", "kind": "ManagedTerminal",
             "metadata": {"name": "ada", "uid": "1"}, "status": status}),
@@ -332,6 +340,27 @@ mod tests {
   To do:     Mend the cause, then run `kubectl lastcall retry ada -n dev`.
 "
         );
+    }
+
+    #[test]
+    fn the_last_wait_is_never_that_of_an_earlier_pod() {
+        for (reasons, is_shown) in [
+            ("Ready DeadlineReached PodGone", true),
+            ("Ready DeadlineReached PodGone Ready", true),
+            ("Ready DeadlineReached PodGone Ready PodGone", false),
+        ] {
+            let event = |(reason, second): (&str, i64)| Happening {
+                uid: "1".into(),
+                reason: reason.into(),
+                message: reason.into(),
+                time: Timestamp::from_second(second).unwrap(),
+                is_ours: true,
+                is_warning: false,
+            };
+            let history: Vec<_> = reasons.split(' ').zip(0..).map(event).collect();
+            let told = remember("ada", &history, None, Timestamp::UNIX_EPOCH);
+            assert_eq!(told.last_wait.is_some(), is_shown, "{reasons}");
+        }
     }
 
     #[test]
