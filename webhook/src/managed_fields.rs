@@ -29,6 +29,7 @@ fn around_the_items(json: &str) -> Option<[&str; 2]> {
 }
 
 /// Counts in a byte and with no branch, which lets the compiler use vector instructions.
+#[expect(clippy::needless_bitwise_bool, reason = "`&&` is a branch")]
 fn ends_in_a_string(json: &[u8]) -> bool {
     let Some((&first, rest)) = json.split_first() else {
         return false;
