@@ -4,6 +4,7 @@
 //! of its Service. Its tasks share one [`State`](state::State) and wake when it changes.
 
 mod activity;
+mod client;
 mod enquiry;
 mod install;
 mod pace;
@@ -123,13 +124,7 @@ fn connect() -> Result<(Client, Target), String> {
         &variable(env::POD_NAME)?,
         &variable(env::POD_UID)?,
     );
-    let mut config = Config::incluster().map_err(|error| error.to_string())?;
-    // Other webhooks set proxy variables on every container. They are for the way out of the cluster.
-    config.proxy_url = None;
-    // We retry by ourselves, and always with the newest verdict.
-    config.default_retry = false;
-    Ok((
-        Client::try_from(config).map_err(|error| error.to_string())?,
-        pod,
-    ))
+    let config = Config::incluster().map_err(|error| error.to_string())?;
+    let client = client::new(&config).map_err(|error| error.to_string())?;
+    Ok((client, pod))
 }
