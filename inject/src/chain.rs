@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use lastcall_protocol::plan::Action;
 
 use crate::borrowed::Text;
-use crate::pod::{Container, Handler, HttpGet, Variable};
+use crate::pod::{Container, Handler, Header, HttpGet};
 
 /// The most bytes of an `httpGet` that we take over. They travel in one argument and one variable,
 /// and Linux starts no program with one of either over 128 KiB.
@@ -18,7 +18,7 @@ pub(crate) struct Chained<'p, 'a> {
     /// After `--`.
     pub command: &'p [Text<'a>],
     /// In the container's environment.
-    pub headers: &'p [Variable<'a>],
+    pub headers: &'p [Header<'a>],
 }
 
 /// The handler as our hook will run it. The error completes "the pod's own hook …".

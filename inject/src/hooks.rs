@@ -217,21 +217,17 @@ impl<'p, 'a> Hooks<'p, 'a> {
         }
         let env = format!("/spec/containers/{}/env", self.index);
         let variable = |headers| json!({"name": HEADERS_VARIABLE, "value": embedded(&headers)});
-        let earlier = self
-            .container
-            .variable(HEADERS_VARIABLE)
-            .and_then(|(index, value)| {
-                Some((
-                    index,
-                    serde_json::from_str::<Map<String, Value>>(&value).ok()?,
-                ))
-            });
+        let own = self.container.env.as_ref();
+        let earlier = own.and_then(|own| own.headers).and_then(|found| {
+            let headers = serde_json::from_str::<Map<String, Value>>(&found.value());
+            Some((found.index, headers.ok()?))
+        });
         match earlier {
             Some((index, mut earlier)) => {
                 earlier.append(&mut headers);
                 patch.replace(format_args!("{env}/{index}"), variable(earlier));
             }
-            None => patch.append(env, self.container.has_env(), &[variable(headers)]),
+            None => patch.append(env, own.is_some(), &[variable(headers)]),
         }
     }
 }

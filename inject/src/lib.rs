@@ -8,6 +8,7 @@ mod borrowed;
 mod chain;
 pub mod config;
 mod decision;
+mod environment;
 mod hooks;
 mod patch;
 mod placement;

@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::borrowed::{List, Map, Text, or_default};
+use crate::environment::{Environment, Variable};
 
 /// A pod, as far as injection depends on it. Only `serde_json` can read one, from a string or a slice.
 #[derive(Debug, Default, Deserialize)]
@@ -79,8 +80,8 @@ pub(crate) struct Container<'a> {
     pub resources: Resources<'a>,
     #[serde(deserialize_with = "or_default")]
     pub security_context: SecurityContext,
-    // These two are often long and seldom needed, so they are read on demand.
-    env: Option<&'a RawValue>,
+    pub env: Option<Environment<'a>>,
+    // Seldom needed, so it is read on demand.
     ports: Option<&'a RawValue>,
 }
 
@@ -94,7 +95,7 @@ pub(crate) struct Mount<'a> {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub(crate) struct Variable<'a> {
+pub(crate) struct Header<'a> {
     pub name: Text<'a>,
     pub value: Text<'a>,
 }
@@ -142,7 +143,7 @@ pub(crate) struct HttpGet<'a> {
     pub host: Text<'a>,
     pub port: Option<&'a RawValue>,
     pub path: Text<'a>,
-    pub http_headers: List<Variable<'a>>,
+    pub http_headers: List<Header<'a>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -267,19 +268,9 @@ impl<'a> Container<'a> {
         self.lifecycle.as_ref()?.post_start.as_ref()
     }
 
-    /// Whether there is an `env` list to append to.
-    pub fn has_env(&self) -> bool {
-        self.env.is_some()
-    }
-
-    /// The place and the value of a variable. Of several with one name, the last counts.
-    pub fn variable(&self, name: &str) -> Option<(usize, String)> {
-        let env: List<Variable<'_>> = serde_json::from_str(self.env?.get()).ok()?;
-        let (index, variable) = env
-            .iter()
-            .enumerate()
-            .rfind(|(_, variable)| variable.name == name)?;
-        Some((index, variable.value.to_string()))
+    /// The variable that gives a sidecar its plan.
+    pub fn plan_variable(&self) -> Option<Variable<'a>> {
+        self.env.as_ref()?.plan
     }
 
     /// The number of the port with this name.

@@ -120,8 +120,9 @@ impl Sidecar<'_, '_> {
     ) {
         let at = format!("/spec/initContainers/{index}");
         if earlier != Some(self.plan)
-            && let Some((place, _)) = sidecar.variable(env::PLAN)
+            && let Some(variable) = sidecar.plan_variable()
         {
+            let place = variable.index;
             patch.replace(format_args!("{at}/env/{place}"), self.plan_variable());
         }
         if self.plan.watch.is_some() && sidecar.post_start().is_none() {

@@ -35,7 +35,7 @@ impl<'p, 'a> Survey<'p, 'a> {
             .find(|(_, container)| {
                 container.name == names::SIDECAR
                     && has_our_mount(container)
-                    && container.variable(paths::env::PLAN).is_some()
+                    && container.plan_variable().is_some()
             });
         let namesakes = spec
             .all_containers()
@@ -91,7 +91,7 @@ impl<'p, 'a> Survey<'p, 'a> {
 
     /// The plan that the sidecar was given.
     pub fn sidecar_plan(&self) -> Option<Plan> {
-        serde_json::from_str(&self.sidecar?.1.variable(paths::env::PLAN)?.1).ok()
+        serde_json::from_str(&self.sidecar?.1.plan_variable()?.value()).ok()
     }
 }
 
