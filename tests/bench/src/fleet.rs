@@ -194,29 +194,31 @@ fn set_replicas(lab: &Lab, replicas: usize) {
     });
 }
 
+/// The sum of those series of one of the API server's metrics whose line `counts`.
+fn metric(lab: &Lab, name: &str, counts: impl Fn(&str) -> bool) -> f64 {
+    let metrics = lab.text("GET", "/metrics", None);
+    let metrics = metrics.expect("read the API server's metrics");
+    (metrics.lines())
+        .filter_map(|line| line.strip_prefix(name)?.strip_prefix('{'))
+        .filter(|line| counts(line))
+        .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
+        .sum()
+}
+
 /// The API server's count of everyone's writes, less the heartbeats on Leases and nodes.
 fn writes(lab: &Lab) -> f64 {
-    let metrics = lab
-        .text("GET", "/metrics", None)
-        .expect("read the API server's metrics");
     let has = |line: &str, label: &str, values: &[&str]| {
         values
             .iter()
             .any(|value| line.contains(&format!(",{label}=\"{value}\"")))
     };
-    metrics
-        .lines()
-        .filter(|line| line.starts_with("apiserver_request_total{"))
-        .filter(|line| has(line, "verb", &["POST", "PUT", "PATCH", "APPLY", "DELETE"]))
-        .filter(|line| {
-            !has(
-                line,
-                "resource",
-                &["leases", "nodes", "subjectaccessreviews", "tokenreviews"],
-            )
-        })
-        .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
-        .sum()
+    let routine = ["leases", "nodes", "subjectaccessreviews", "tokenreviews"];
+    let writes = metric(lab, "apiserver_request_total", |line| {
+        has(line, "verb", &["POST", "PUT", "PATCH", "APPLY", "DELETE"])
+            && !has(line, "resource", &routine)
+    });
+    assert!(writes > 0.0, "the API server counts no writes at all");
+    writes
 }
 
 fn scale(small: &Cost, large: &Cost) -> Row {

@@ -13,7 +13,7 @@ use crate::row::Row;
 /// Holds a round of bookmarks, which the API server sends each watch about once a minute.
 const AT_REST: Duration = Duration::from_secs(65);
 
-/// Opens a watch on each pod, as its agent would.
+/// Lists and then watches each pod, as its agent would.
 pub fn run(lab: &Lab, pods: &[(Api, String)]) -> Row {
     let mut files = getrlimit(Resource::Nofile);
     files.current = files.maximum;
@@ -28,25 +28,28 @@ pub fn run(lab: &Lab, pods: &[(Api, String)]) -> Row {
 
     let cpu_before = millicores(&[server], AT_REST)[0];
     let (resident_before, time_before) = (memory(server, "VmRSS"), cpu_time(server));
-    let watches = lab.block_on(async |client| {
-        let mut watches = Vec::new();
-        for (api, pod) in pods {
-            let path = format!(
-                "{}?watch=true&resourceVersion=0&allowWatchBookmarks=true&fieldSelector=metadata.name={pod}",
-                POD.path(&api.namespace)
-            );
-            let request = http::Request::get(path)
-                .body(Vec::new())
-                .expect("a valid request");
-            watches.push(client.request_stream(request).await.expect("start a watch"));
-        }
-        watches
-    });
+    let open_before = open_watches(lab);
+    let watch = |(api, pod): &(Api, String)| {
+        let path = POD.path(&api.namespace);
+        let path = format!("{path}?fieldSelector=metadata.name={pod}");
+        let list = api.request("GET", &path, None).expect("list a pod");
+        let version = list["metadata"]["resourceVersion"].as_str();
+        let version = version.expect("a list's version");
+        let path = format!("{path}&watch=true&allowWatchBookmarks=true&resourceVersion={version}");
+        let request = http::Request::get(path).body(Vec::new());
+        let request = request.expect("a valid request");
+        api.block_on(async |client| client.request_stream(request).await.map(Box::pin))
+            .expect("start a watch")
+    };
+    let watches: Vec<_> = pods.iter().map(watch).collect();
     let count = watches.len() as f64;
     let opening = millis(cpu_time(server).saturating_sub(time_before)) / count;
     thread::sleep(Duration::from_secs(5));
     let cpu = millicores(&[server], AT_REST)[0] - cpu_before;
     let resident = memory(server, "VmRSS") - resident_before;
+    // A watch that the server cannot serve gets a 200 too, and then an error that nobody here reads.
+    let open = open_watches(lab) - open_before;
+    assert!(open >= 0.99 * count, "only {open} watches are open");
     // What closing them frees. Over the minutes since they opened, other things have moved too.
     let live_with = live_memory(lab);
     drop(watches);
@@ -67,6 +70,14 @@ pub fn run(lab: &Lab, pods: &[(Api, String)]) -> Row {
             "millicores_without": cpu_before, "cpu_to_open_millis": opening,
         }),
     }
+}
+
+/// The API server's own count of watches on single pods.
+fn open_watches(lab: &Lab) -> f64 {
+    let on_one_pod = r#"resource="pods",scope="resource",subresource="",verb="WATCH""#;
+    super::metric(lab, "apiserver_longrunning_requests", |line| {
+        line.contains(on_one_pod)
+    })
 }
 
 /// The API server's heap and stacks after a collection, in MiB. Its resident size follows the
