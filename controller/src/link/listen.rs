@@ -20,6 +20,9 @@ use super::shared::Link;
 
 /// Connections that have not proved who they are. Further ones wait in the kernel's queue.
 const MAX_STRANGERS: usize = 256;
+/// The length of that queue. When a fleet returns at once, an agent that is turned away tries again
+/// at no cost. One that waits here for most of [`HELLO_TIMEOUT`] gives up while its token is reviewed.
+const BACKLOG: i32 = 64;
 /// For the handshake and the first line.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
 /// The same while others wait, so that a few idle sockets cannot keep everyone out.
@@ -35,6 +38,9 @@ struct Stranger {
 }
 
 pub async fn run(link: &Arc<Link>, listener: TcpListener, tls: ServerConfig) {
+    if let Err(error) = rustix::net::listen(&listener, BACKLOG) {
+        warn!("cannot shorten the queue of new links: {error}");
+    }
     let tls = TlsAcceptor::from(Arc::new(tls));
     let places = Arc::new(Semaphore::new(MAX_STRANGERS));
     let crowded = Arc::new(Notify::new());

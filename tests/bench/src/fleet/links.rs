@@ -33,7 +33,7 @@ const LONG: Duration = Duration::from_secs(600);
 /// The ready replicas, as the Service would offer them.
 type Endpoints = watch::Receiver<Vec<Address>>;
 
-/// Where the time goes after a replica's loss, in seconds.
+/// Where the time goes after a replica's loss, in seconds and in requests.
 #[derive(Debug, Default, Serialize)]
 struct Relink {
     left_service: f64,
@@ -42,6 +42,9 @@ struct Relink {
     api_server_cpu: f64,
     controller_cpu: f64,
     simulated_agents_cpu: f64,
+    /// Any more than there are agents were in vain.
+    token_reviews: f64,
+    other_requests: f64,
 }
 
 /// The fleet must be at rest under one replica that has no link. `meanwhile` runs while all are linked.
@@ -122,6 +125,7 @@ fn lose_replica(lab: &Lab, first: u32, count: u64, offer: impl Fn() -> usize) ->
 
     let first = first.try_into().ok().and_then(Pid::from_raw);
     let first = first.expect("a process id");
+    let (reviews_before, requests_before) = (reviews(lab), requests(lab));
     let (lost, cpu_before) = (Instant::now(), programs.map(cpu_time));
     kill_process(first, Signal::STOP).expect("freeze the replica");
     let mut relink = Relink::default();
@@ -150,13 +154,22 @@ fn lose_replica(lab: &Lab, first: u32, count: u64, offer: impl Fn() -> usize) ->
         relink.controller_cpu,
         relink.simulated_agents_cpu,
     ) = (used(0), used(1), used(2));
+    relink.token_reviews = reviews(lab) - reviews_before;
+    relink.other_requests = requests(lab) - requests_before - relink.token_reviews;
     let _already_gone = kill_process(first, Signal::KILL);
     relink
 }
 
 /// The API server's count of everyone's requests about terminals and their tokens, less watches.
 fn requests(lab: &Lab) -> f64 {
-    let resources = ["pods", "managedterminals", "events", "tokenreviews"];
+    requests_about(lab, &["pods", "managedterminals", "events", "tokenreviews"])
+}
+
+fn reviews(lab: &Lab) -> f64 {
+    requests_about(lab, &["tokenreviews"])
+}
+
+fn requests_about(lab: &Lab, resources: &[&str]) -> f64 {
     metric(lab, "apiserver_request_total", |line| {
         let is_about = |resource| line.contains(&format!(",resource=\"{resource}\""));
         resources.iter().any(is_about) && !line.contains("verb=\"WATCH\"")
