@@ -1,5 +1,8 @@
 //! The table of all agents: each one's pod, its last word, and its link if this replica has it.
 
+mod looks;
+mod names;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -12,15 +15,14 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::sync::{Notify, SetOnce, watch};
-use tokio::time::{Instant, interval, timeout};
+use tokio::time::{Instant, interval};
 
+use self::names::Names;
 use super::inbox::{Inbox, Topic, Uid};
 use super::leaving::{LeavingNodes, Signs};
 use super::pod::PodSummary;
 use super::pod_event::{PodEvent, PodEventKind, watch_of};
 use super::record::Record;
-use super::table::{Key, key};
-use crate::clock::after;
 use crate::conditions::StoredCondition;
 use crate::hearing::{Contact, Hearing};
 
@@ -29,14 +31,6 @@ const BURST: u32 = 12;
 const MESSAGE_INTERVAL: Duration = Duration::from_secs(2);
 /// How often the leader looks for agents whose silence has grown.
 const COUNT_INTERVAL: Duration = Duration::from_secs(1);
-/// How long the gate waits for a look, and how often it asks meanwhile: the agent may be changing replicas.
-const ASKS: u32 = 4;
-const ASK_INTERVAL: Duration = Duration::from_millis(500);
-/// For how long a look that found work is good, so that a drain which retries with no pause costs a
-/// pod little.
-const BUSY_LOOK_LASTS: Duration = Duration::from_secs(1);
-/// For how long after a held pod's end a drain may still ask for it by name.
-const REMEMBERED: Duration = Duration::from_secs(30);
 
 /// A link's view of its pod: `None` once no watch shows it. It closes when a newer link takes over.
 pub type PodNews = watch::Receiver<Option<Arc<PodSummary>>>;
@@ -53,9 +47,7 @@ pub struct Published {
 #[derive(Default)]
 pub struct Agents {
     table: Mutex<HashMap<Uid, Box<Agent>>>,
-    names: Mutex<HashMap<Key, Uid>>,
-    /// The node of each held pod that has gone lately, and when it went.
-    departed: Mutex<HashMap<Key, (String, Timestamp)>>,
+    names: Mutex<Names>,
     looked: Notify,
     /// Here because it too outlasts a term.
     pub nodes: LeavingNodes,
@@ -105,7 +97,7 @@ impl Agents {
         listed.await;
         let mut table = self.table.lock();
         table.retain(|_, agent| agent.watch.is_some());
-        self.names.lock().retain(|_, uid| table.contains_key(uid));
+        self.names.lock().retain(|uid| table.contains_key(uid));
         self.changed.clear();
         let _again = self.listed.set(());
     }
@@ -128,9 +120,7 @@ impl Agents {
                 let agent = table
                     .entry(pod.uid.as_str().into())
                     .or_insert_with_key(|uid| {
-                        self.names
-                            .lock()
-                            .insert(key(&pod.namespace, &pod.name), uid.clone());
+                        self.names.lock().insert(pod, uid.clone());
                         Agent::new(pod).into()
                     });
                 agent.policy = policy(config, &object.view);
@@ -141,23 +131,9 @@ impl Agents {
                 let agent = table.get(pod.uid.as_str());
                 if agent.is_some_and(|agent| agent.watch == Some(watch)) {
                     table.remove(pod.uid.as_str());
-                    self.forget_name(pod, Timestamp::now());
+                    self.names.lock().remove(pod, Timestamp::now());
                 }
             }
-        }
-    }
-
-    fn forget_name(&self, pod: &PodSummary, now: Timestamp) {
-        let (name, mut names) = (key(&pod.namespace, &pod.name), self.names.lock());
-        if names.get(&name).is_some_and(|uid| **uid == pod.uid) {
-            names.remove(&name);
-        }
-        if let Some(node) = &pod.node
-            && pod.hold.as_ref().is_some_and(|hold| hold.is_running())
-        {
-            let mut departed = self.departed.lock();
-            departed.retain(|_, (_, went)| now < after(*went, REMEMBERED));
-            departed.insert(name, (node.clone(), now));
         }
     }
 
@@ -168,59 +144,11 @@ impl Agents {
         name: &str,
         now: Timestamp,
     ) -> (Option<(Arc<PodSummary>, Policy)>, Option<String>) {
-        let name = key(namespace, name);
-        let uid = self.names.lock().get(&name).cloned();
+        let (uid, departed) = self.names.lock().get(namespace, name, now);
         let found = uid.and_then(|uid| {
             (self.table.lock().get(&uid)).map(|it| (it.pod.clone(), it.policy.clone()))
         });
-        let departed = self.departed.lock().get(&name).cloned();
-        let departed = departed.filter(|(_, went)| now < after(*went, REMEMBERED));
-        (found, departed.map(|(node, _)| node))
-    }
-
-    /// A fresh look at this pod's work, whichever replica has its link. `None` if none comes in time.
-    pub async fn look(&self, uid: &str) -> Option<Look> {
-        let asked = Timestamp::now();
-        let fresh = || {
-            let (look, at) = self.last_look(uid)?;
-            answers(&look, at, asked).then_some(look)
-        };
-        for _ in 0..ASKS {
-            if let Some(look) = fresh() {
-                return Some(look);
-            }
-            self.ask(uid, None);
-            let answered = async {
-                while fresh().is_none() {
-                    self.looked.notified().await;
-                }
-            };
-            let _late = timeout(ASK_INTERVAL, answered).await;
-        }
-        fresh()
-    }
-
-    /// Passes on a request for a look, from our own gate or from the replica that reads `from`.
-    pub fn ask(&self, uid: &str, from: Option<&Arc<Inbox>>) {
-        if let Some((uid, agent)) = self.table.lock().get_key_value(uid) {
-            if agent.link.as_ref().is_some_and(|link| !link.is_closed()) {
-                agent.asked.notify_one();
-            }
-            self.tell_peers(uid, Topic::Ask, from);
-        }
-    }
-
-    /// Takes in a look that was heard `at` that time, as [`hear`](Self::hear) does a word.
-    pub fn see_look(&self, uid: &str, look: Look, at: Timestamp, from: Option<&Arc<Inbox>>) {
-        if let Some(agent) = self.table.lock().get_mut(uid) {
-            agent.look = Some((look, at).into());
-            self.looked.notify_waiters();
-            self.tell_peers(&uid.into(), Topic::Look, from);
-        }
-    }
-
-    pub fn last_look(&self, uid: &str) -> Option<(Look, Timestamp)> {
-        self.table.lock().get(uid)?.look.as_deref().cloned()
+        (found, departed)
     }
 
     fn tell_peers(&self, uid: &Uid, topic: Topic, from: Option<&Arc<Inbox>>) {
@@ -396,13 +324,6 @@ impl Agents {
     }
 }
 
-/// Whether a look that was heard `at` that time answers a question that was `asked` then. One that
-/// found no work says nothing of a later moment, since a command may have begun in between.
-fn answers(look: &Look, at: Timestamp, asked: Timestamp) -> bool {
-    let is_busy = look.programs.as_ref().is_some_and(|it| !it.is_empty());
-    asked <= at || (is_busy && asked <= after(at, BUSY_LOOK_LASTS))
-}
-
 impl Agent {
     fn new(pod: &Arc<PodSummary>) -> Self {
         Self {
@@ -433,30 +354,6 @@ impl Drop for Agent {
     fn drop(&mut self) {
         if let Some(link) = &self.link {
             link.send_replace(None);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_look_that_found_work_answers_a_later_question() {
-        let at = |millis| Timestamp::from_millisecond(millis).unwrap();
-        for (programs, asked, expected) in [
-            (Some(vec![]), 5000, true),
-            (Some(vec![]), 5001, false),
-            (None, 5001, false),
-            (Some(vec!["make".to_owned()]), 6000, true),
-            (Some(vec!["make".to_owned()]), 6001, false),
-        ] {
-            let look = Look {
-                programs,
-                own_grace: None,
-            };
-            let found = answers(&look, at(5000), at(asked));
-            assert_eq!(found, expected, "{look:?} at {asked}");
         }
     }
 }

@@ -1,0 +1,60 @@
+//! Which terminal has which name, since an eviction gives only that.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::cache::inbox::Uid;
+use crate::cache::pod::PodSummary;
+use crate::cache::table::{Key, key};
+use crate::clock::after;
+
+/// For how long after a held pod's end a drain may still ask for it by name.
+const REMEMBERED: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Names {
+    present: HashMap<Key, Uid>,
+    /// The node of each held pod that has gone lately, and when it went.
+    departed: HashMap<Key, (String, Timestamp)>,
+}
+
+impl Names {
+    pub fn insert(&mut self, pod: &PodSummary, uid: Uid) {
+        self.present.insert(key(&pod.namespace, &pod.name), uid);
+    }
+
+    pub fn remove(&mut self, pod: &PodSummary, now: Timestamp) {
+        let name = key(&pod.namespace, &pod.name);
+        if self.present.get(&name).is_some_and(|uid| **uid == pod.uid) {
+            self.present.remove(&name);
+        }
+        if let Some(node) = &pod.node
+            && pod.hold.as_ref().is_some_and(|hold| hold.is_running())
+        {
+            (self.departed).retain(|_, (_, went)| now < after(*went, REMEMBERED));
+            self.departed.insert(name, (node.clone(), now));
+        }
+    }
+
+    pub fn retain(&mut self, exists: impl Fn(&Uid) -> bool) {
+        self.present.retain(|_, uid| exists(uid));
+    }
+
+    /// The pod that has this name, and the node of a held one that had it until just now.
+    pub fn get(
+        &self,
+        namespace: &str,
+        name: &str,
+        now: Timestamp,
+    ) -> (Option<Uid>, Option<String>) {
+        let name = key(namespace, name);
+        let departed = self.departed.get(&name);
+        let departed = departed.filter(|(_, went)| now < after(*went, REMEMBERED));
+        (
+            self.present.get(&name).cloned(),
+            departed.map(|(node, _)| node.clone()),
+        )
+    }
+}
