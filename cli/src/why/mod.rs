@@ -73,7 +73,8 @@ pub async fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
     let events = listing::list(&events, listing::pages(), EventSummary::of).await;
     let events = events.unwrap_or_default();
 
-    let mut explanations: Vec<_> = (terminals(&cache, None, now).iter())
+    let terminals = terminals(&cache, None, now);
+    let mut explanations: Vec<_> = (terminals.iter())
         .filter(|terminal| wanted.is_terminal(&cache, terminal))
         .map(|terminal| {
             let history = history::of_terminal(&cache, terminal, &events);
@@ -89,8 +90,9 @@ pub async fn run(args: &Args, connection: &Connection) -> Result<ExitCode> {
             );
         }
         let Some(explanation) = explain_absence(&cache, &wanted, &events, now) else {
+            let hint = wanted.hint(terminals.iter().map(|terminal| &*terminal.name));
             bail!(
-                "no terminal {} in namespace {}; `kubectl lastcall status -A` lists them all",
+                "no terminal {} in namespace {}; {hint}",
                 args.name,
                 client.default_namespace()
             );

@@ -12,6 +12,8 @@ const SHORT_NAMES: [(&str, &str); 6] = [
     ("mterm", "managedterminal"),
 ];
 
+const MAX_HINTS: usize = 3;
+
 pub struct Wanted<'a> {
     /// In lower case and with no group; empty for any.
     kind: String,
@@ -40,11 +42,33 @@ impl<'a> Wanted<'a> {
         let owners = owners.map(|owner| (&*owner.kind, &*owner.name));
         owners.chain(history::roots(terminal)).any(|it| self.is(it))
     }
+
+    /// What to try when none of `names` is it. Platforms build a pod's name around its user's.
+    pub fn hint<'n>(&self, names: impl Iterator<Item = &'n str>) -> String {
+        let words = format!("-{}-", self.name);
+        let alike = names.filter(|name| format!("-{name}-").contains(&words));
+        match alike.take(MAX_HINTS).collect::<Vec<_>>().as_slice() {
+            [] => "`kubectl lastcall status -A` lists them all".into(),
+            alike => format!("did you mean {}?", alike.join(" or ")),
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_users_name_leads_to_the_terminals_that_are_named_after_them() {
+        let names = ["jupyter-ada", "jupyter-adam", "ada-0", "coder-bob-dev"];
+        for (text, expected) in [
+            ("ada", "did you mean jupyter-ada or ada-0?"),
+            ("pod/bob", "did you mean coder-bob-dev?"),
+            ("ad", "`kubectl lastcall status -A` lists them all"),
+        ] {
+            assert_eq!(Wanted::new(text).hint(names.into_iter()), expected);
+        }
+    }
 
     #[test]
     fn an_object_answers_to_its_names_as_kubectl_spells_them() {
