@@ -11,6 +11,9 @@ use crate::http::check;
 use crate::link;
 use crate::processes::{Finding, Look, Observer, Recorder, Work};
 
+/// Wide enough for any name that the kernel gives. That of a script can be longer.
+const NAME_COLUMN: usize = 15;
+
 /// Judges by the plan in the file `plan`, or by the defaults if there is none.
 pub fn run(plan: &Path, as_json: bool) -> io::Result<()> {
     let plan = read_plan(plan)?;
@@ -70,18 +73,20 @@ pub fn read_plan(path: &Path) -> io::Result<Instructions> {
 }
 
 fn explain(findings: &[Finding], out: &mut impl Write) -> io::Result<()> {
-    if !findings.is_empty() {
-        writeln!(out, "\n    PID  PROGRAM          WORK  WHY")?;
-    }
+    let name = |finding: &Finding| text::line(&finding.name, MAX_PROGRAM_CHARS);
+    let Some(longest) = findings.iter().map(|it| name(it).chars().count()).max() else {
+        return Ok(());
+    };
+    let width = longest.max(NAME_COLUMN);
+    writeln!(out, "\n    PID  {:<width$}  WORK  WHY", "PROGRAM")?;
     for finding in findings {
-        let name = text::line(&finding.name, MAX_PROGRAM_CHARS);
         let is_work = if finding.reason.is_work() {
             "yes"
         } else {
             "no"
         };
-        let (pid, reason) = (finding.pid, finding.reason);
-        writeln!(out, "{pid:>7}  {name:<15}  {is_work:<4}  {reason}")?;
+        let (pid, name, reason) = (finding.pid, name(finding), finding.reason);
+        writeln!(out, "{pid:>7}  {name:<width$}  {is_work:<4}  {reason}")?;
     }
     Ok(())
 }
