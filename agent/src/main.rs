@@ -16,6 +16,7 @@ mod state;
 mod tunnel;
 mod watch;
 
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -77,14 +78,18 @@ fn main() -> ExitCode {
         },
         // As a postStart hook this must not fail: that would kill the sidecar.
         Some("install") => install(),
-        Some("--version") => println!("lastcall-agent {}", env!("CARGO_PKG_VERSION")),
-        Some("--help") => println!("{USAGE}"),
+        Some("--version") => print(concat!("lastcall-agent ", env!("CARGO_PKG_VERSION"))),
+        Some("--help") => print(USAGE),
         Some(_) => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
         }
     }
     ExitCode::SUCCESS
+}
+
+fn print(text: &str) {
+    let _reader_has_left = writeln!(io::stdout(), "{text}");
 }
 
 async fn run(plan: &Instructions, stop: impl Future<Output = ()>) {
