@@ -5,12 +5,12 @@ use std::net::SocketAddr;
 
 use lastcall_api::Busy;
 use lastcall_api::link::{AUDIENCE, Address, BusyUpdate, Down, Hello, MAX_LINE, Up, Word};
-use lastcall_api::names::LINK_ANNOTATION;
+use lastcall_api::names::{CONTROLLER, LINK_ANNOTATION};
 use lastcall_daemon::dial;
 use lastcall_daemon::json_lines::JsonLines;
 use serde_json::{Value, json};
 
-use crate::{Api, POD, SERVICE_ACCOUNT, eventually, pods};
+use crate::{Api, LEASE, POD, SERVICE_ACCOUNT, eventually, pods};
 
 /// An open link.
 pub type Lines = JsonLines<dial::Stream>;
@@ -46,6 +46,14 @@ impl Api {
     #[track_caller]
     pub fn controllers(&self) -> Vec<Value> {
         (self.within("lastcall-system")).list(POD, "app.kubernetes.io/component=controller")
+    }
+
+    /// The name of the controller's replica that leads; empty if none is known to.
+    pub fn leader(&self) -> String {
+        let path = (self.within("lastcall-system")).path(LEASE, CONTROLLER);
+        let lease = self.request("GET", &path, None).unwrap_or_default();
+        let holder = lease["spec"]["holderIdentity"].as_str();
+        holder.unwrap_or_default().into()
     }
 
     /// Waits until the controller has `count` pods and all are ready, and returns them.

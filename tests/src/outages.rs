@@ -1,9 +1,8 @@
 //! Breaks the lab's network.
 
-use lastcall_api::names;
 use serde_json::{Value, json};
 
-use crate::{LEASE, Lab, NODE, POD, condition, eventually, pods, processes_in};
+use crate::{Lab, NODE, POD, condition, eventually, pods, processes_in};
 
 /// A node off the network, until this is dropped.
 pub struct Unplugged<'a> {
@@ -21,27 +20,19 @@ impl Lab {
     /// Runs `iptables` on the network of `pod` alone, so the rule goes with the pod.
     #[track_caller]
     pub fn iptables_in(&self, pod: &Value, arguments: &str) {
-        eventually("iptables to run in the pod", || {
-            self.try_iptables_in(pod, arguments).then_some(())
-        });
+        eventually("the pod's shell", || shell_of(pod));
+        assert!(self.try_iptables_in(pod, arguments), "iptables {arguments}");
     }
 
     /// The same for a pod that may have gone. Returns whether it worked.
     pub fn try_iptables_in(&self, pod: &Value, arguments: &str) -> bool {
-        let Some(process) = processes_in(pod, "trap exit TERM").into_iter().min() else {
+        let Some(process) = shell_of(pod) else {
             return false;
         };
         let mut nsenter = self.command("nsenter");
         nsenter.args([&format!("--net=/proc/{process}/ns/net"), "iptables", "-w"]);
         let status = nsenter.args(arguments.split(' ')).status();
         status.expect("run iptables").success()
-    }
-
-    /// The name of the controller's replica that leads; empty if none does.
-    pub fn leader(&self) -> String {
-        let lease = self.within("lastcall-system").get(LEASE, names::CONTROLLER);
-        let holder = lease.and_then(|it| Some(it["spec"]["holderIdentity"].as_str()?.to_owned()));
-        holder.unwrap_or_default()
     }
 
     /// The number of the node that the leader is not on.
@@ -55,6 +46,10 @@ impl Lab {
             "1"
         }
     }
+}
+
+fn shell_of(pod: &Value) -> Option<u32> {
+    processes_in(pod, "trap exit TERM").into_iter().min()
 }
 
 impl Drop for Unplugged<'_> {

@@ -281,9 +281,7 @@ fn a_terminal_that_took_the_name_of_the_pods_owner_is_left_alone() {
 
     lab.delete(TERMINAL, "ada");
     lab.terminal("ada", pods::busybox(""));
-    lab.wait_for(POD, "ada-pod", "deleted with its owner", |pod| {
-        pod["metadata"]["deletionTimestamp"].is_string()
-    });
+    lab.wait_for(POD, "ada-pod", "deleted with its owner", pods::is_stopping);
     lab.wait_log("ada-pod", "terminal", "Waiting up to");
     // The agent has news while the namesake exists: the end of the wait.
     lab.delete_pod_within("ada-pod", 4);

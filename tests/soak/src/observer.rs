@@ -5,9 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
-use lastcall_api::names;
 use lastcall_api::reason::OutcomeReason;
-use lastcall_tests::{Api, EVENT, LEASE, condition, pods, reason};
+use lastcall_tests::{Api, EVENT, condition, pods, reason};
 use serde_json::Value;
 
 use crate::record::{Kind, Life, Recorder, Span, Stop, Trouble, name, uid};
@@ -26,8 +25,7 @@ pub fn observe(api: &Api, terminals: &[Terminal], recorder: &Recorder, done: &At
             continue;
         };
         // A replica is ready before it leads, and only the leader tells new agents where to link.
-        let lease = system.request("GET", &system.path(LEASE, names::CONTROLLER), None);
-        let leader = &lease.unwrap_or_default()["spec"]["holderIdentity"];
+        let leader = api.leader();
         if !(ours.iter()).any(|pod| leader == name(pod) && pods::is_ready(pod)) {
             recorder.note(Trouble::NoController);
         }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use lastcall_api::names::EVICTION_HELD;
 use lastcall_api::reason::HoldReason;
-use lastcall_tests::{BUDGET, BUSY, Lab, POD, eventually, takes_at_least, throughout};
-use serde_json::{Value, json};
+use lastcall_tests::{BUDGET, BUSY, Lab, POD, eventually, pods, takes_at_least, throughout};
+use serde_json::json;
 
 use crate::support::{dry_run_in_options, held, hold, start, start_busy, terminal, wait_evicted};
 
@@ -109,10 +109,7 @@ fn a_dry_run_gets_the_true_answer_and_leaves_no_trace() {
     for (query, changes) in &forms {
         eventually("a yes", || lab.try_evict_with("ada", query, changes).ok());
     }
-    assert_eq!(
-        lab.get(POD, "ada").unwrap()["metadata"]["deletionTimestamp"],
-        Value::Null
-    );
+    assert!(!pods::is_stopping(&lab.get(POD, "ada").unwrap()));
 }
 
 #[test]

@@ -73,10 +73,7 @@ fn a_drain_that_retries_by_name_spares_the_replacement_on_another_node() {
     let new = lab.start(&new);
 
     assert_eq!(lab.try_evict("ada").unwrap_err().code, 404);
-    assert_eq!(
-        lab.get(POD, "ada").unwrap()["metadata"]["deletionTimestamp"],
-        Value::Null
-    );
+    assert!(!pods::is_stopping(&lab.get(POD, "ada").unwrap()));
     let by_uid = json!({"deleteOptions": {"preconditions": {"uid": new["metadata"]["uid"]}}});
     lab.try_evict_with("ada", "", &by_uid).unwrap();
 }
@@ -137,8 +134,7 @@ fn draining_both_nodes_in_turn_with_our_replicas_cuts_no_job() {
         // Two more attempts, which only replicas on the other node can answer.
         throughout(Duration::from_secs(11), "the hold stands", || {
             let pod = lab.get(POD, name).unwrap();
-            pod["metadata"]["deletionTimestamp"].is_null()
-                && hold(&lab, name).unwrap().until == until
+            !pods::is_stopping(&pod) && hold(&lab, name).unwrap().until == until
         });
         lab.end_job(name);
         assert_eq!(drain.exit_code(), Some(0));

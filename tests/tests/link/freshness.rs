@@ -25,8 +25,7 @@ fn soon_culled(lab: &Lab, name: &str, idle_timeout: &str) -> Value {
 fn is_kept(lab: &Lab, pod: &Value) -> bool {
     let now = lab.get(POD, text(&pod["metadata"]["name"]));
     now.is_some_and(|now| {
-        now["metadata"]["uid"] == pod["metadata"]["uid"]
-            && now["metadata"]["deletionTimestamp"].is_null()
+        now["metadata"]["uid"] == pod["metadata"]["uid"] && !pods::is_stopping(&now)
     })
 }
 

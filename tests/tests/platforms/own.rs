@@ -1,6 +1,6 @@
 //! Platforms that the user describes: those of `tests/lab/values/platforms.yaml`.
 
-use lastcall_tests::{CRD, Kind, Lab, POD, SERVING, throughout};
+use lastcall_tests::{CRD, Kind, Lab, POD, SERVING, pods, throughout};
 use serde_json::{Value, json};
 
 use crate::{QUIET, assert_says, owned_by, pod, wait_phase};
@@ -117,9 +117,7 @@ fn a_stranded_resource_whose_operator_cannot_be_asked_again_fails() {
     pod["metadata"]["finalizers"] = json!(["lab.invalid/linger"]);
     open(&lab, &pod);
     lab.delete(DESK, "ada");
-    lab.wait_for(POD, "ada", "deleted", |pod| {
-        pod["metadata"]["deletionTimestamp"].is_string()
-    });
+    lab.wait_for(POD, "ada", "deleted", pods::is_stopping);
     lab.platform_resource("desk", DESK, "ada");
 
     set_phase(&lab, "Open");

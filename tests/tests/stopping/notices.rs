@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use lastcall_tests::{Lab, POD, eventually, processes_in, takes_at_least};
+use lastcall_tests::{Lab, POD, eventually, pods, processes_in, takes_at_least};
 use serde_json::json;
 
 use crate::session::{JOB, POD_NAME, Session, event, pod, serving, start, wait_verdict};
@@ -104,5 +104,5 @@ fn a_failed_liveness_probe_gets_a_short_wait_and_an_event() {
     let pod = lab.wait_for(POD, POD_NAME, "a restart", |pod| {
         pod["status"]["containerStatuses"][0]["restartCount"] == 1
     });
-    assert!(pod["metadata"]["deletionTimestamp"].is_null());
+    assert!(!pods::is_stopping(&pod));
 }

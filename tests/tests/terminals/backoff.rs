@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use lastcall_tests::{Lab, MANAGED_TERMINAL, NODE, POD, eventually, reason, throughout};
+use lastcall_tests::{Lab, MANAGED_TERMINAL, NODE, POD, eventually, pods, reason, throughout};
 use serde_json::{Value, json};
 
 use crate::outages::time;
@@ -54,7 +54,7 @@ impl<'a> TaintedNode<'a> {
             self.reported = Some(Instant::now());
         }
         let pod = lab.get(POD, "ada").unwrap_or_default();
-        if pod["metadata"]["deletionTimestamp"].is_string() {
+        if pods::is_stopping(&pod) {
             let options =
                 json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}});
             // It may have gone already.

@@ -158,8 +158,7 @@ fn a_pod_that_waits_for_its_image_is_not_timed_out_and_a_running_one_outlives_a_
     let stays = |terminal: &Value| {
         throughout(Duration::from_secs(3), "the pod stays", || {
             lab.get(POD, "ada").is_some_and(|pod| {
-                uid(&pod) == terminal["status"]["podUID"]
-                    && pod["metadata"]["deletionTimestamp"].is_null()
+                uid(&pod) == terminal["status"]["podUID"] && !pods::is_stopping(&pod)
             })
         });
     };

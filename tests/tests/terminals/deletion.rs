@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lastcall_tests::{Lab, MANAGED_TERMINAL, POD, throughout};
+use lastcall_tests::{Lab, MANAGED_TERMINAL, POD, pods, throughout};
 use serde_json::json;
 
 use crate::support::{Terminals, created_after, start_work, terminal, wait_cleared};
@@ -22,9 +22,7 @@ fn a_terminal_deleted_in_the_foreground_stays_until_its_pod_has_gone() {
         "--wait=false",
     ]);
 
-    let pod = lab.wait_for(POD, "ada", "being deleted", |pod| {
-        pod["metadata"]["deletionTimestamp"].is_string()
-    });
+    let pod = lab.wait_for(POD, "ada", "being deleted", pods::is_stopping);
     throughout(
         Duration::from_secs(5),
         "the terminal waits for its busy pod",

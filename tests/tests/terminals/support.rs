@@ -164,9 +164,9 @@ pub fn wait_cleared(api: &Api, name: &str, kept: &[Kind]) {
 #[track_caller]
 pub fn assert_keeps_pod(api: &Api, terminal: &Value) {
     let name = text(&terminal["metadata"]["name"]);
-    let kept = api.get(POD, name).is_some_and(|pod| {
-        uid(&pod) == terminal["status"]["podUID"] && pod["metadata"]["deletionTimestamp"].is_null()
-    });
+    let kept = api
+        .get(POD, name)
+        .is_some_and(|pod| uid(&pod) == terminal["status"]["podUID"] && !pods::is_stopping(&pod));
     if !kept {
         let now = api.get(MANAGED_TERMINAL, name).unwrap_or_default();
         let status = &now["status"];
