@@ -91,10 +91,10 @@ impl Gate {
             return Answer::NotFound;
         }
         let (now, nodes) = (Timestamp::now(), &self.agents.nodes);
-        let (found, held_on) = self.agents.named(&request.namespace, &request.name, now);
+        let (found, drained_from) = self.agents.named(&request.namespace, &request.name, now);
         let node = found.as_ref().and_then(|(pod, _)| pod.node.as_deref());
         let leaving = nodes.get(node, now);
-        if held_on.is_some_and(|old| node != Some(&old))
+        if drained_from.is_some_and(|old| node != Some(&old))
             && !leaving.marked
             && request.uid().is_none()
         {

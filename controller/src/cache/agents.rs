@@ -131,13 +131,15 @@ impl Agents {
                 let agent = table.get(pod.uid.as_str());
                 if agent.is_some_and(|agent| agent.watch == Some(watch)) {
                     table.remove(pod.uid.as_str());
-                    self.names.lock().remove(pod, Timestamp::now());
+                    let now = Timestamp::now();
+                    let marked = self.nodes.get(pod.node.as_deref(), now).marked;
+                    self.names.lock().remove(pod, marked, now);
                 }
             }
         }
     }
 
-    /// The terminal that has this name, and the node of a held one that had it until just now.
+    /// The terminal that has this name, and the node of a drained one that had it until just now.
     pub fn named(
         &self,
         namespace: &str,

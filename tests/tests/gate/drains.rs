@@ -65,10 +65,25 @@ fn a_drain_that_retries_by_name_spares_the_replacement_on_another_node() {
     let (old, _user) = start_busy(&lab, "ada", "held");
     lab.patch(NODE, "node1", &json!({"spec": {"unschedulable": true}}));
     held(lab.try_evict("ada"));
+    its_replacement_is_spared(&lab, &old);
+}
 
+#[test]
+fn that_replacement_is_spared_also_when_no_hold_was_stored() {
+    let lab = Maintenance::begin("gate-unheld");
+    let old = start(&lab, "ada", "held");
+    lab.patch(NODE, "node1", &json!({"spec": {"unschedulable": true}}));
+    // Time for each replica to see the cordon.
+    throughout(Duration::from_secs(2), "no hold begins", || {
+        hold(&lab, "ada").is_none()
+    });
+    its_replacement_is_spared(&lab, &old);
+}
+
+fn its_replacement_is_spared(lab: &Lab, old: &Value) {
     lab.delete_pod_within("ada", 0);
-    lab.wait_gone(POD, &old);
-    let mut new = terminal(&lab, "ada", "held");
+    lab.wait_gone(POD, old);
+    let mut new = terminal(lab, "ada", "held");
     new["spec"]["nodeName"] = "node2".into();
     let new = lab.start(&new);
 

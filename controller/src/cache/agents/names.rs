@@ -10,13 +10,13 @@ use crate::cache::pod::PodSummary;
 use crate::cache::table::{Key, key};
 use crate::clock::after;
 
-/// For how long after a held pod's end a drain may still ask for it by name.
+/// For how long after a pod's end a drain may still ask for it by name.
 const REMEMBERED: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Names {
     present: HashMap<Key, Uid>,
-    /// The node of each held pod that has gone lately, and when it went.
+    /// The node of each pod that has gone lately under a drain, and when it went.
     departed: HashMap<Key, (String, Timestamp)>,
 }
 
@@ -25,13 +25,15 @@ impl Names {
         self.present.insert(key(&pod.namespace, &pod.name), uid);
     }
 
-    pub fn remove(&mut self, pod: &PodSummary, now: Timestamp) {
+    /// A drain that was refused asks again by name, and not every refusal leaves a hold on the
+    /// pod. So any pod counts that goes from a node which is `marked` for a drain.
+    pub fn remove(&mut self, pod: &PodSummary, marked: bool, now: Timestamp) {
         let name = key(&pod.namespace, &pod.name);
         if self.present.get(&name).is_some_and(|uid| **uid == pod.uid) {
             self.present.remove(&name);
         }
         if let Some(node) = &pod.node
-            && pod.hold.as_ref().is_some_and(|hold| hold.is_running())
+            && (marked || pod.hold.as_ref().is_some_and(|hold| hold.is_running()))
         {
             (self.departed).retain(|_, (_, went)| now < after(*went, REMEMBERED));
             self.departed.insert(name, (node.clone(), now));
@@ -42,7 +44,7 @@ impl Names {
         self.present.retain(|_, uid| exists(uid));
     }
 
-    /// The pod that has this name, and the node of a held one that had it until just now.
+    /// The pod that has this name, and the node of a drained one that had it until just now.
     pub fn get(
         &self,
         namespace: &str,
