@@ -74,6 +74,8 @@ pub struct PodSummary {
     /// Of the template that it was made from.
     pub fingerprint: Option<u64>,
     pub node: Option<String>,
+    /// Whether a scheduler or a kubelet has accepted it for that node.
+    pub scheduled: bool,
     pub verdict: Verdict,
     pub ending: Option<Ending>,
 
@@ -170,6 +172,7 @@ impl PodSummary {
                 .annotation(names::TEMPLATE_HASH_ANNOTATION)
                 .and_then(|text| text.parse().ok()),
             node: view.spec.node_name.clone(),
+            scheduled: view.true_condition("PodScheduled").is_some(),
             verdict,
             ending,
             labelled: view.label(names::TERMINAL_LABEL) == Some(view.name())

@@ -44,8 +44,8 @@ impl Reconciler<'_> {
             .filter_map(NodeState::ready_since)
             .min(),
             node,
-            ended_unready: gone.as_ref().is_some_and(|pod| pod.never_ready),
-            ending: gone.and_then(|pod| pod.ending),
+            ending: gone.as_ref().and_then(|pod| pod.ending.clone()),
+            gone: gone.map(Arc::new),
             pace: self
                 .managed
                 .paces

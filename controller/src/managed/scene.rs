@@ -46,7 +46,7 @@ impl Scene {
                 hearing: None,
                 pod: None,
                 ending: None,
-                ended_unready: false,
+                gone: None,
                 pace: Pace::default(),
                 node: NodeState::NONE,
                 nodes_heard_since: Some(Timestamp::UNIX_EPOCH),
@@ -160,8 +160,8 @@ impl Scene {
 
     /// The pod has gone.
     pub fn vanish(&mut self, ending: Option<Ending>) {
-        self.facts.ended_unready = self.facts.pod.as_ref().is_some_and(|pod| pod.never_ready);
-        (self.facts.pod, self.facts.ending, self.facts.node) = (None, ending, NodeState::NONE);
+        self.facts.gone = self.facts.pod.take();
+        (self.facts.ending, self.facts.node) = (ending, NodeState::NONE);
     }
 
     pub fn agent_says(&mut self, busy: &Busy, second: i64) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lastcall_tests::{
-    Lab, MANAGED_TERMINAL, OpenTerminal, POD, SERVING, condition, pods, throughout,
+    Lab, MANAGED_TERMINAL, OpenTerminal, POD, SERVING, condition, eventually, pods, throughout,
 };
 use serde_json::{Value, json};
 
@@ -139,6 +139,23 @@ fn a_pod_that_never_gets_ready_is_replaced_until_error_and_a_new_spec_mends_it()
 
     lab.edit("ada", &good["spec"]);
     assert_eq!(lab.wait_back(&failed)["status"]["failures"], 0);
+}
+
+#[test]
+fn a_scheduler_that_keeps_choosing_a_node_that_has_gone_does_not_end_the_terminal() {
+    let lab = Lab::shared("misplaced");
+    let mut ada = terminal("ada", &json!({}));
+    ada["spec"]["template"]["spec"]["schedulerName"] = "this-test".into();
+    lab.create(MANAGED_TERMINAL, &ada);
+
+    for node in ["gone", "gone", "gone", "node1"] {
+        let binding = json!({"metadata": {"name": "ada"}, "target": {"name": node}});
+        eventually("a pod to place", || {
+            (lab.request("POST", &lab.path(POD, "ada/binding"), Some(&binding))).ok()
+        });
+    }
+    let status = &lab.wait_phase("ada", "Running")["status"];
+    assert_eq!(status["restarts"], 3, "{status}");
 }
 
 #[test]

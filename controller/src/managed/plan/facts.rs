@@ -33,8 +33,8 @@ pub struct Facts {
     pub hearing: Option<Hearing>,
     /// Why the pod that the status names has gone, if it has and anyone saw.
     pub ending: Option<Ending>,
-    /// Whether that pod is known never to have been ready.
-    pub ended_unready: bool,
+    /// That pod, as it was last seen.
+    pub gone: Option<Arc<PodSummary>>,
     /// How quickly its pods have been made.
     pub pace: Pace,
     /// The state of the pod's node.

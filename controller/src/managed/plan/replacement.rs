@@ -151,7 +151,7 @@ impl Planner<'_> {
                 &pod.uid,
                 &Ending::NodeLost.word(),
                 message,
-                Tally::of(lost, pod.never_ready),
+                Tally::of(lost, Some(pod)),
             );
             plan.step = Some(Step::ForcePod(pod.uid.clone()));
         } else if has_recorded_end(plan, &pod.uid) && pod.deleted.is_none() {

@@ -18,21 +18,22 @@ pub const MAX_FAILURES: u8 = 3;
 /// terminal is `meant_to_run`.
 pub fn report(plan: &mut Plan, terminal: &TerminalSummary, facts: &Facts, meant_to_run: bool) {
     let name = terminal.name();
-    let note_ending = |plan: &mut Plan, uid: &str, ending: Option<&Ending>, never_ready| {
-        let tally = if meant_to_run {
-            Tally::of(ending, never_ready)
-        } else {
-            Tally::Nothing
+    let note_ending =
+        |plan: &mut Plan, uid: &str, ending: Option<&Ending>, pod: Option<&PodSummary>| {
+            let tally = if meant_to_run {
+                Tally::of(ending, pod)
+            } else {
+                Tally::Nothing
+            };
+            let reason = ending.map_or_else(|| "Unknown".into(), Ending::word);
+            record_end(
+                plan,
+                uid,
+                &reason,
+                Verdict::gone(name, ending).message,
+                tally,
+            );
         };
-        let reason = ending.map_or_else(|| "Unknown".into(), Ending::word);
-        record_end(
-            plan,
-            uid,
-            &reason,
-            Verdict::gone(name, ending).message,
-            tally,
-        );
-    };
     let current = facts.pod.as_ref().map(|pod| &pod.uid);
     let gone = plan
         .status
@@ -45,7 +46,7 @@ pub fn report(plan: &mut Plan, terminal: &TerminalSummary, facts: &Facts, meant_
             .ending
             .clone()
             .or(was_lost.then_some(Ending::NodeLost));
-        note_ending(plan, uid, ending.as_ref(), facts.ended_unready);
+        note_ending(plan, uid, ending.as_ref(), facts.gone.as_deref());
         plan.status.container_restarts = 0;
     }
     plan.status.pod_uid = current.cloned();
@@ -94,7 +95,7 @@ pub fn report(plan: &mut Plan, terminal: &TerminalSummary, facts: &Facts, meant_
         }
     }
     if pod.ending.is_some() {
-        note_ending(plan, &pod.uid, pod.ending.as_ref(), pod.never_ready);
+        note_ending(plan, &pod.uid, pod.ending.as_ref(), Some(pod));
     }
     let verdict = verdict(pod, facts.node);
     plan.set(verdict.condition());
@@ -142,11 +143,15 @@ pub enum Tally {
 }
 
 impl Tally {
-    pub fn of(ending: Option<&Ending>, never_ready: bool) -> Self {
+    pub fn of(ending: Option<&Ending>, pod: Option<&PodSummary>) -> Self {
+        let unready = pod.filter(|pod| pod.never_ready);
         match ending {
             Some(Ending::OutOfMemory | Ending::Exited(_) | Ending::Failed(_)) => Self::Failure,
             // As when the template names a node that will not have it.
-            Some(Ending::Evicted(_) | Ending::NodeLost) if never_ready => Self::Failure,
+            Some(Ending::Evicted(_)) if unready.is_some() => Self::Failure,
+            // Only if the template names it. After an outage of the API server, a scheduler can go
+            // on choosing a lost node for minutes.
+            Some(Ending::NodeLost) if unready.is_some_and(|pod| !pod.scheduled) => Self::Failure,
             _ => Self::Restart,
         }
     }

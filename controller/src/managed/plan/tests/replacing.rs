@@ -137,6 +137,26 @@ fn pods_that_cannot_run_end_in_error_but_deleted_ones_never_do() {
 }
 
 #[test]
+fn a_scheduler_that_keeps_choosing_a_lost_node_uses_up_no_tries() {
+    for is_forced in [true, false] {
+        let mut scene = Scene::new(json!({}));
+        for start in [100, 200, 300] {
+            scene.start_pod(start);
+            scene.pod().scheduled = true;
+            if is_forced {
+                scene.facts.node = NodeState::Silent(at(0));
+                assert!(matches!(scene.step(start), Some(Step::ForcePod(_))));
+            }
+            scene.vanish(Some(Ending::NodeLost));
+            scene.step(start);
+        }
+        let status = &scene.terminal.status;
+        assert_eq!((status.restarts, status.failures), (3, 0), "{is_forced}");
+        scene.start_pod(400);
+    }
+}
+
+#[test]
 fn waiting_for_a_node_an_image_or_running_work_never_times_out() {
     for reason in [
         Reason::Unschedulable,
