@@ -23,6 +23,7 @@ pub struct Lab {
     api: Api,
     /// The lab's folder, with its CA, its kubeconfigs and its logs.
     pub dir: PathBuf,
+    pub(crate) name: String,
     pub(crate) chart_changed: AtomicBool,
     _hold: File,
 }
@@ -65,6 +66,7 @@ impl Lab {
         Self {
             api,
             dir,
+            name,
             chart_changed: AtomicBool::new(false),
             _hold: hold,
         }

@@ -1,8 +1,8 @@
-//! Breaks the lab's network.
+//! Breaks the lab's network, and tells what is broken.
 
 use serde_json::{Value, json};
 
-use crate::{Lab, NODE, POD, condition, eventually, pods, processes_in};
+use crate::{Lab, NODE, POD, condition, eventually, pods, processes_in, stdout};
 
 /// A node off the network, until this is dropped.
 pub struct Unplugged<'a> {
@@ -33,6 +33,16 @@ impl Lab {
         nsenter.args([&format!("--net=/proc/{process}/ns/net"), "iptables", "-w"]);
         let status = nsenter.args(arguments.split(' ')).status();
         status.expect("run iptables").success()
+    }
+
+    /// Whether kube-proxy's rules on `node` lead from a Service to any of `pods`.
+    pub fn routes_to(&self, node: &str, pods: &[Value]) -> bool {
+        let mut nsenter = self.command("nsenter");
+        nsenter.arg(format!("--net=/run/netns/{}-{node}", self.name));
+        let output = nsenter.args(["iptables-save", "-t", "nat"]).output();
+        let rules = stdout(&output.expect("run iptables-save"));
+        let mut addresses = pods.iter().filter_map(|it| it["status"]["podIP"].as_str());
+        addresses.any(|address| rules.contains(&format!("--to-destination {address}:")))
     }
 
     /// The number of the node that the leader is not on.

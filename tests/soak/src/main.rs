@@ -113,6 +113,7 @@ fn run(lab: &Lab, flags: &Flags) -> (Verdict, bool) {
     let (has_drained, states) = thread::scope(|scope| {
         let (working, _watching) = (Done(left), Done(settled));
         scope.spawn(|| observer::observe(lab, terminals, recorder, settled));
+        scope.spawn(|| observer::observe_routes(lab, recorder, settled));
         let mut people = vec![scope.spawn(|| culler::cull(lab, terminals, recorder, left))];
         for terminal in terminals {
             let random = random.fork();

@@ -1,18 +1,39 @@
-//! Looks at the pods throughout the run, and at their Events after it.
+//! Looks at the pods and the nodes' routes throughout the run, and at the pods' Events after it.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
+use lastcall_api::names;
 use lastcall_api::reason::OutcomeReason;
-use lastcall_tests::{Api, EVENT, condition, pods, reason};
+use lastcall_tests::{Api, EVENT, Lab, condition, pods, reason};
 use serde_json::Value;
 
 use crate::record::{Kind, Life, Recorder, Span, Stop, Trouble, name, uid};
 use crate::terminals::{Terminal, all_pods, processes_of};
 
 const POLL: Duration = Duration::from_millis(400);
+/// Each look starts two processes.
+const ROUTES_POLL: Duration = Duration::from_secs(2);
+
+/// Records the nodes from which agents cannot reach the controller, until `done`. After an outage
+/// of the API server, kube-proxy can keep its old rules for three minutes.
+pub fn observe_routes(lab: &Lab, recorder: &Recorder, done: &AtomicBool) {
+    let system = lab.within("lastcall-system");
+    while !done.load(Ordering::Relaxed) {
+        sleep(ROUTES_POLL);
+        let Some(mut replicas) = all_pods(&system) else {
+            continue;
+        };
+        replicas.retain(|pod| name(pod).starts_with(names::CONTROLLER) && pods::is_ready(pod));
+        for node in ["node1", "node2"] {
+            if !lab.routes_to(node, &replicas) {
+                recorder.note(Trouble::NoRoute(node.into()));
+            }
+        }
+    }
+}
 
 /// Records each pod's life until `done`.
 pub fn observe(api: &Api, terminals: &[Terminal], recorder: &Recorder, done: &AtomicBool) {

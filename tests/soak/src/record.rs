@@ -44,6 +44,8 @@ pub enum Trouble {
     /// The agent of the pod with this UID is dead or cut off.
     NoAgent(String),
     Unplugged(String),
+    /// On this node, the controller's Service leads to no ready replica.
+    NoRoute(String),
     Drain(String),
     /// The drain of this node asks for less than the whole hold.
     ShortNotice(String),

@@ -317,6 +317,7 @@ impl Case<'_> {
             let recovery = match trouble {
                 Trouble::NoApiServer | Trouble::Unplugged(_) => RECONNECTING,
                 Trouble::NoController => NOTICING,
+                Trouble::NoRoute(node) if *node == self.life.node => NOTICING,
                 Trouble::NoAgent(uid) if uid == self.uid => 2.0 * NOTICING,
                 _ => return false,
             };

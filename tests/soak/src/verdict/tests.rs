@@ -62,11 +62,12 @@ fn each_fault_breaks_its_own_promise_unless_the_run_took_away_what_that_needs() 
     let no_agent = || Some(Trouble::NoAgent("uid".into()));
     let unplugged = || Some(Trouble::Unplugged("node1".into()));
     #[rustfmt::skip]
-    let rows: [Row; 15] = [
+    let rows: [Row; 16] = [
         (WorkFinishes, |it| it.jobs = vec![job(100.0..118.0, 18.0), job(119.0..121.0, 8.0)], None),
         (StopIsBounded, |it| stop(it).ended = 170.0, unplugged()),
         (StopIsBounded, |it| stop(it).gone = None, None),
         (DrainWaits, |it| it.first_asked = Some(115.0), no_agent()),
+        (DrainWaits, |it| it.first_asked = Some(115.0), Some(Trouble::NoRoute("node1".into()))),
         (HoldIsBounded, |it| it.held.push(90.0..119.0), Some(Trouble::Uncordon("node1".into()))),
         (HoldIsBounded, |it| it.jobs = vec![job(124.0..135.0, 90.0)], no_agent()),
         (CullerSpares, |it| (it.kind, it.culls) = (Kind::Requesting, vec![119.0]), unplugged()),
@@ -83,8 +84,10 @@ fn each_fault_breaks_its_own_promise_unless_the_run_took_away_what_that_needs() 
         let mut life = drained();
         spoil(&mut life);
         assert_eq!(broken(life.clone(), None), [promise], "row {row}");
-        let anothers = Some(Trouble::NoAgent("other".into()));
-        assert_eq!(broken(life.clone(), anothers), [promise], "row {row}");
+        for anothers in [Trouble::NoAgent, Trouble::NoRoute] {
+            let anothers = Some(anothers("other".into()));
+            assert_eq!(broken(life.clone(), anothers), [promise], "row {row}");
+        }
         let expected = Vec::from_iter(excuse.is_none().then_some(promise));
         assert_eq!(broken(life, excuse.or(no_agent())), expected, "row {row}");
     }
