@@ -44,7 +44,6 @@ impl Reconciler<'_> {
             .filter_map(NodeState::ready_since)
             .min(),
             node,
-            ending: gone.as_ref().and_then(|pod| pod.ending.clone()),
             gone: gone.map(Arc::new),
             pace: self
                 .managed

@@ -45,7 +45,6 @@ impl Scene {
             facts: Facts {
                 hearing: None,
                 pod: None,
-                ending: None,
                 gone: None,
                 pace: Pace::default(),
                 node: NodeState::NONE,
@@ -161,7 +160,10 @@ impl Scene {
     /// The pod has gone.
     pub fn vanish(&mut self, ending: Option<Ending>) {
         self.facts.gone = self.facts.pod.take();
-        (self.facts.ending, self.facts.node) = (ending, NodeState::NONE);
+        if let Some(pod) = &mut self.facts.gone {
+            Arc::make_mut(pod).ending = ending;
+        }
+        self.facts.node = NodeState::NONE;
     }
 
     pub fn agent_says(&mut self, busy: &Busy, second: i64) {

@@ -18,6 +18,8 @@ pub struct Names {
     present: HashMap<Key, Uid>,
     /// The node of each pod that has gone lately under a drain, and when it went.
     departed: HashMap<Key, (String, Timestamp)>,
+    /// When `departed` was last cleared of the old. A drain of many pods must not do so for each.
+    swept: Timestamp,
 }
 
 impl Names {
@@ -35,7 +37,10 @@ impl Names {
         if let Some(node) = &pod.node
             && (marked || pod.hold.as_ref().is_some_and(|hold| hold.is_running()))
         {
-            (self.departed).retain(|_, (_, went)| now < after(*went, REMEMBERED));
+            if !is_recent(self.swept, now) {
+                self.departed.retain(|_, (_, went)| is_recent(*went, now));
+                self.swept = now;
+            }
             self.departed.insert(name, (node.clone(), now));
         }
     }
@@ -53,10 +58,14 @@ impl Names {
     ) -> (Option<Uid>, Option<String>) {
         let name = key(namespace, name);
         let departed = self.departed.get(&name);
-        let departed = departed.filter(|(_, went)| now < after(*went, REMEMBERED));
+        let departed = departed.filter(|(_, went)| is_recent(*went, now));
         (
             self.present.get(&name).cloned(),
             departed.map(|(node, _)| node.clone()),
         )
     }
+}
+
+fn is_recent(then: Timestamp, now: Timestamp) -> bool {
+    now < after(then, REMEMBERED)
 }

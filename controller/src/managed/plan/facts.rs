@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
+use lastcall_api::names;
 use lastcall_api::terminal::ManagedTerminalSpec;
-use lastcall_api::{Ending, names};
 
 use crate::cache::node::NodeState;
 use crate::cache::pod::PodSummary;
@@ -31,9 +31,7 @@ pub struct Facts {
     pub pod: Option<Arc<PodSummary>>,
     /// What has been heard from that pod's agent, if it can have a link.
     pub hearing: Option<Hearing>,
-    /// Why the pod that the status names has gone, if it has and anyone saw.
-    pub ending: Option<Ending>,
-    /// That pod, as it was last seen.
+    /// The pod that the status names, as it was last seen, if it has gone and anyone saw.
     pub gone: Option<Arc<PodSummary>>,
     /// How quickly its pods have been made.
     pub pace: Pace,

@@ -40,13 +40,11 @@ pub fn report(plan: &mut Plan, terminal: &TerminalSummary, facts: &Facts, meant_
         .pod_uid
         .take()
         .filter(|recorded| Some(recorded) != current);
+    let seen_ending = facts.gone.as_ref().and_then(|pod| pod.ending.as_ref());
     if let Some(uid) = &gone {
         let was_lost = plan.reason(names::SERVING) == Reason::NodeLost.as_str();
-        let ending = facts
-            .ending
-            .clone()
-            .or(was_lost.then_some(Ending::NodeLost));
-        note_ending(plan, uid, ending.as_ref(), facts.gone.as_deref());
+        let ending = seen_ending.or(was_lost.then_some(&Ending::NodeLost));
+        note_ending(plan, uid, ending, facts.gone.as_deref());
         plan.status.container_restarts = 0;
     }
     plan.status.pod_uid = current.cloned();
@@ -60,7 +58,7 @@ pub fn report(plan: &mut Plan, terminal: &TerminalSummary, facts: &Facts, meant_
                 None | Some(Reason::PodGone | Reason::Completed)
             )
         {
-            let mut verdict = Verdict::gone(name, facts.ending.as_ref());
+            let mut verdict = Verdict::gone(name, seen_ending);
             if let Some(exit) = plan
                 .status
                 .last_exit
