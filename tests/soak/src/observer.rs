@@ -5,12 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
-use lastcall_api::names;
 use lastcall_api::reason::OutcomeReason;
-use lastcall_tests::{Api, EVENT, Lab, condition, pods, reason};
+use lastcall_tests::{Api, EVENT, Lab, condition, pods};
 use serde_json::Value;
 
-use crate::record::{Kind, Life, Recorder, Span, Stop, Trouble, name, uid};
+use crate::record::{Disruption, Kind, Life, Recorder, Span, Stop, Trouble, name, uid};
 use crate::terminals::{Terminal, all_pods, processes_of};
 
 const POLL: Duration = Duration::from_millis(400);
@@ -26,7 +25,10 @@ pub fn observe_routes(lab: &Lab, recorder: &Recorder, done: &AtomicBool) {
         let Some(mut replicas) = all_pods(&system) else {
             continue;
         };
-        replicas.retain(|pod| name(pod).starts_with(names::CONTROLLER) && pods::is_ready(pod));
+        replicas.retain(|pod| {
+            pod["metadata"]["labels"]["app.kubernetes.io/component"] == "controller"
+                && pods::is_ready(pod)
+        });
         for node in ["node1", "node2"] {
             if !lab.routes_to(node, &replicas) {
                 recorder.note(Trouble::NoRoute(node.into()));
@@ -103,13 +105,21 @@ fn update(life: &mut Life, pod: &Value, kind: Kind, since: &Span) {
 fn stop(pod: &Value, since: &Span) -> Stop {
     Stop {
         began: since.clone(),
-        is_eviction: reason(pod, "DisruptionTarget") == "EvictionByEvictionAPI"
-            && condition(pod, "DisruptionTarget")["status"] == "True",
+        disruption: disruption(pod),
         processes: (["containerStatuses", "initContainerStatuses"].iter())
             .flat_map(|list| processes_of(&pod["status"][list][0]))
             .collect(),
         ended: since.end,
         gone: None,
+    }
+}
+
+fn disruption(pod: &Value) -> Option<Disruption> {
+    let target = condition(pod, "DisruptionTarget");
+    match (target["status"].as_str()?, target["reason"].as_str()?) {
+        ("True", "EvictionByEvictionAPI") => Some(Disruption::Eviction),
+        ("True", "DeletionByTaintManager") => Some(Disruption::Taint),
+        _ => None,
     }
 }
 

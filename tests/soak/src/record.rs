@@ -68,12 +68,20 @@ impl fmt::Display for Job {
     }
 }
 
+/// What stopped a pod, if its `DisruptionTarget` condition says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disruption {
+    Eviction,
+    /// Kubernetes took its node for lost for as long as the pod would tolerate.
+    Taint,
+}
+
 /// A pod's stop.
 #[derive(Clone, Debug, Default)]
 pub struct Stop {
     /// After one look, and before the next.
     pub began: Span,
-    pub is_eviction: bool,
+    pub disruption: Option<Disruption>,
     /// What ran in its containers then, and still does.
     pub processes: Vec<u32>,
     /// When the last of those ended. What follows is the kubelet's tidying, at the machine's pace.

@@ -12,7 +12,9 @@ use lastcall_api::reason::OutcomeReason::{
     self, DeadlineReached, StoppedIdle, WorkFinished, WorkKilled,
 };
 
-use crate::record::{CULL_AFTER, DEADLINE, HOLD, Job, Kind, Life, Record, Seconds, Span, Trouble};
+use crate::record::{
+    CULL_AFTER, DEADLINE, Disruption, HOLD, Job, Kind, Life, Record, Seconds, Span, Trouble,
+};
 use crate::terminals::IDLER;
 
 /// For a loaded kubelet to start the hook and to stop the containers.
@@ -21,6 +23,8 @@ const STOPPING: Seconds = 25.0;
 const RECONNECTING: Seconds = 45.0;
 /// For the first word of new work to arrive.
 const NOTICING: Seconds = 15.0;
+/// For how long Kubernetes leaves a pod, by default, on a node that it takes for lost.
+const TOLERATED: Seconds = 300.0;
 /// Between an answer and its effect.
 const LAG: Seconds = 3.0;
 
@@ -156,12 +160,15 @@ impl Case<'_> {
     /// When the pod stopped, if that was none of the run's doing.
     fn unasked_stop(&self) -> Option<Seconds> {
         let life = self.life;
-        let began = &life.stop.as_ref()?.began;
+        let stop = life.stop.as_ref()?;
+        let began = &stop.began;
         let is_asked = life.was_deleted
             || life.first_asked.is_some()
             || self.had(&Trouble::Drain(life.node.clone()), began, LAG)
             // A pod that a blind kubelet never started is made again elsewhere.
             || life.jobs.is_empty() && self.was_blind(began)
+            || stop.disruption == Some(Disruption::Taint)
+                && self.was_blind(&(began.start - TOLERATED..began.end))
             || self.had(&Trouble::Unplugged(life.node.clone()), began, RECONNECTING);
         (!is_asked).then_some(began.start)
     }
@@ -200,7 +207,8 @@ impl Case<'_> {
 
     fn evicting(&self) -> Option<Ruling> {
         let life = self.life;
-        let stop = (life.stop.as_ref()).filter(|stop| stop.is_eviction && !life.was_deleted)?;
+        let stop = (life.stop.as_ref())
+            .filter(|stop| stop.disruption == Some(Disruption::Eviction) && !life.was_deleted)?;
         let drains = self.spans(Trouble::Drain(life.node.clone()));
         let drains = drains.filter(|drain| drain.end > life.born);
         let asked = (drains.map(|drain| drain.start).chain(life.first_asked)).reduce(f64::min)?;

@@ -17,7 +17,7 @@ fn drained() -> Life {
         held: vec![100.0..119.0; 2],
         stop: Some(Stop {
             began: 120.0..120.5,
-            is_eviction: true,
+            disruption: Some(Disruption::Eviction),
             processes: Vec::new(),
             ended: 136.0,
             gone: Some(137.0),
@@ -90,5 +90,32 @@ fn each_fault_breaks_its_own_promise_unless_the_run_took_away_what_that_needs() 
         }
         let expected = Vec::from_iter(excuse.is_none().then_some(promise));
         assert_eq!(broken(life, excuse.or(no_agent())), expected, "row {row}");
+    }
+}
+
+#[test]
+fn a_taint_explains_a_stop_only_if_the_run_had_silenced_the_node() {
+    let outage = || Some(Trouble::NoApiServer);
+    for (disruption, at, trouble, expected) in [
+        (Some(Disruption::Taint), 400.0, outage(), None),
+        (Some(Disruption::Taint), 400.0, None, Some(NoHarm)),
+        (Some(Disruption::Taint), 600.0, outage(), Some(NoHarm)),
+        (None, 400.0, outage(), Some(NoHarm)),
+    ] {
+        let life = Life {
+            jobs: vec![job(80.0..90.0, 10.0)],
+            stop: Some(Stop {
+                began: at..at,
+                disruption,
+                gone: Some(at),
+                ..Stop::default()
+            }),
+            ..Life::default()
+        };
+        assert_eq!(
+            broken(life, trouble),
+            Vec::from_iter(expected),
+            "{disruption:?} at {at} s"
+        );
     }
 }
