@@ -126,7 +126,7 @@ impl Peer {
             if is_watcher {
                 let due = cued.next(&self.state.borrow());
                 for cue in due {
-                    tell(&mut writer, cue).await?;
+                    tell(&mut writer, cue).await;
                 }
             }
             tokio::select! {
@@ -147,7 +147,7 @@ impl Peer {
                             let _ = timeout(FIRST_NOTICE, changes.wait_for(settled)).await;
                             told = Some(Vec::new());
                         } else if ended {
-                            tell(&mut writer, Notice::Recorded).await?;
+                            tell(&mut writer, Notice::Recorded).await;
                         }
                     }
                 }
@@ -162,7 +162,7 @@ impl Peer {
                 if *told != current {
                     *told = current;
                     for notice in notices {
-                        tell(&mut writer, notice).await?;
+                        tell(&mut writer, notice).await;
                     }
                 }
             }
@@ -178,14 +178,18 @@ impl Drop for Peer {
     }
 }
 
-async fn tell(writer: &mut WriteHalf<'_>, message: impl Serialize) -> Option<()> {
-    let mut line = serde_json::to_vec(&message).ok()?;
-    line.push(b'\n');
-    writer.write_all(&line).await.ok()
+/// A failure ends nothing: the other side has hung up, and its last words are still to be read.
+async fn tell(writer: &mut WriteHalf<'_>, message: impl Serialize) {
+    if let Ok(mut line) = serde_json::to_vec(&message) {
+        line.push(b'\n');
+        let _hung_up = writer.write_all(&line).await;
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use lastcall_api::link::Incident;
+    use lastcall_protocol::Outcome;
     use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
     use super::*;
@@ -231,6 +235,30 @@ mod tests {
         state.send_modify(|_| ());
         state.send_modify(|state| state.gone = true);
         assert_eq!(next(&mut hook).await, Notice::Gone);
+    }
+
+    /// A hook does not wait long for a starved agent.
+    #[tokio::test]
+    async fn the_outcome_is_heard_from_a_hook_that_left_before_our_first_answer() {
+        let (volume, state) = agent().await;
+        let mut hook =
+            std::os::unix::net::UnixStream::connect(volume.path().join("socket")).unwrap();
+        let ended = Report::Ended {
+            outcome: Outcome::Idle,
+        };
+        for report in [Report::Stopping, ended] {
+            let line = serde_json::to_string(&report).unwrap() + "\n";
+            io::Write::write_all(&mut hook, line.as_bytes()).unwrap();
+        }
+        drop(hook);
+
+        let mut changes = state.subscribe();
+        let heard = changes.wait_for(|state| !state.activity.incidents.is_empty());
+        let state = timeout(Duration::from_secs(60), heard)
+            .await
+            .unwrap()
+            .unwrap();
+        assert_eq!(state.activity.incidents, [Incident::Stopped(Outcome::Idle)]);
     }
 
     #[tokio::test]
