@@ -110,10 +110,13 @@ fn at_size(lab: &Lab, fixture: &Fixture, grow: Growth, mib: usize) -> (Summary, 
     let server = Server::lastcall(lab, fixture);
     let usual = server.patch(fixture);
     let before = status(server.pid(), "VmHWM");
-    // More containers add their own hooks to it.
-    let large = server.patch_for(fixture, "large.json");
-    let missing = usual.iter().find(|change| !large.contains(change));
-    assert_eq!(missing, None, "a review of {mib} MiB");
+    let mut large = server.patch_for(fixture, "large.json");
+    // The containers after the first get hooks of their own.
+    large.0.retain(|change| {
+        let container = change.path().as_str().strip_prefix("/spec/containers/");
+        container.is_none_or(|path| path.starts_with("0/"))
+    });
+    assert_eq!(large, usual);
     let round = |_| server.cpu_per_review(fixture, "large.json", 8, 1) / mib as f64;
     let cpu = Summary::of((0..3).map(round));
     (cpu, (status(server.pid(), "VmHWM") - before) / mib as f64)
