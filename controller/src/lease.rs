@@ -110,23 +110,18 @@ impl Election {
         self.leading.set(0);
     }
 
-    /// Frees the Lease, so that the other replica need not wait for it to expire.
+    /// Frees the Lease if this replica holds it, so that another need not wait for it to expire.
     pub async fn resign(&self) {
-        let release = async {
-            let lease = self.lease.get::<Lease>(&self.client).await?;
-            if let Some(lease) = lease.filter(|lease| holder(lease) == self.identity) {
-                let patch = json!({
-                    "metadata": {"resourceVersion": lease.metadata.resource_version},
-                    "spec": {"holderIdentity": null},
-                });
-                self.lease
-                    .merge::<IgnoredAny>(&self.client, names::CONTROLLER, &patch)
-                    .await?;
-            }
-            Ok::<(), Error>(())
-        };
-        if !matches!(timeout(RETRY, release).await, Ok(Ok(()))) {
-            tracing::warn!("cannot free the lease; it expires in {EXPIRY:?}");
+        // Not by `resourceVersion`, which a claim that is still on its way would change.
+        let release = json!([
+            {"op": "test", "path": "/spec/holderIdentity", "value": self.identity},
+            {"op": "remove", "path": "/spec/holderIdentity"},
+        ]);
+        let request = self.lease.edit(&self.client, names::CONTROLLER, &release);
+        match timeout(RETRY, request).await {
+            Ok(Ok(_)) => {}
+            Ok(Err(error)) if matches!(error.code(), Some(404 | 422)) => {}
+            _ => tracing::warn!("cannot free the lease; it expires in {EXPIRY:?}"),
         }
     }
 

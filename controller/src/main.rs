@@ -3,11 +3,11 @@
 mod flags;
 mod link_setup;
 
-use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::Context;
 use clap::Parser;
+use futures::FutureExt;
 use lastcall_controller::{Backstop, BackstopSettings, Cluster, Election, Managed, lead, stand_by};
 use lastcall_daemon::{listen, logging, monitor, shutdown};
 use lastcall_inject::config::{Config, own_revision};
@@ -22,7 +22,8 @@ use crate::link_setup::{LinkSetup, Started};
 async fn main() -> anyhow::Result<()> {
     logging::init();
     let flags = Flags::parse();
-    let mut stop = pin!(shutdown::requested());
+    // Shared, since it is awaited again if the Lease is lost while a stop is under way.
+    let stop = shutdown::requested().shared();
     let file = own_revision(&flags.config, flags.config_snapshot.as_deref());
     let config = Arc::new(Config::load(&file)?);
     let mut registry = Registry::default();
@@ -69,21 +70,20 @@ async fn main() -> anyhow::Result<()> {
         tokio::select! {
             () = election.win() => tracing::info!("leading as {}", flags.identity),
             () = stand_by(&cluster, &config, link.as_deref()) => {}
-            () = &mut stop => break,
+            () = stop.clone() => break,
         }
         let stopped = async {
-            (&mut stop).await;
+            stop.clone().await;
             managed.pause().await
         };
         tokio::select! {
             () = election.keep() => tracing::warn!("lost the lease; standing by"),
             () = lead(&cluster, &backstop, Some(&managed), link.as_deref()) => {}
-            _paused = stopped => {
-                election.resign().await;
-                break;
-            }
+            _ = stopped => break,
         }
     }
+    // One that stands by may hold the Lease too, if the stop came before the answer to its claim.
+    election.resign().await;
     if let Some(gate) = gate {
         tokio::select! {
             _ = gate => {}

@@ -6,6 +6,9 @@ mod support;
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -43,6 +46,24 @@ impl Controller {
                 .then_some(())
         });
         Self::new(lab, "lastcall-system")
+    }
+
+    /// One that already leads, by a Lease of its own in the test's namespace.
+    fn beside_the_charts(lab: &Lab) -> Self {
+        lab.create(ROLE, &json!({"metadata": {"name": "lease"}, "rules": [{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["*"]}]}));
+        lab.kubectl(&[
+            "create",
+            "rolebinding",
+            "lease",
+            "--role=lease",
+            "--serviceaccount=lastcall-system:lastcall-controller",
+        ]);
+        let mut controller = Self::new(lab, &lab.namespace);
+        controller.supervise();
+        lab.wait_for(LEASE, "lastcall-controller", "renewed", |lease| {
+            lease["spec"]["renewTime"] != lease["spec"]["acquireTime"]
+        });
+        controller
     }
 
     /// One that takes the Lease in `namespace`.
@@ -317,20 +338,7 @@ fn a_panic_or_an_object_that_does_not_decode_is_that_terminals_trouble_alone() {
 #[test]
 fn two_leaders_at_once_make_one_of_each_and_blame_nobody() {
     let lab = Lab::exclusive("leaders");
-    // A Lease of its own, so that it leads beside the chart's.
-    lab.create(ROLE, &json!({"metadata": {"name": "lease"}, "rules": [{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["*"]}]}));
-    lab.kubectl(&[
-        "create",
-        "rolebinding",
-        "lease",
-        "--role=lease",
-        "--serviceaccount=lastcall-system:lastcall-controller",
-    ]);
-    let mut second = Controller::new(&lab, &lab.namespace);
-    second.supervise();
-    lab.wait_for(LEASE, "lastcall-controller", "renewed", |lease| {
-        lease["spec"]["renewTime"] != lease["spec"]["acquireTime"]
-    });
+    let mut second = Controller::beside_the_charts(&lab);
 
     let names: Vec<_> = (0..10).map(|number| format!("t{number}")).collect();
     for name in &names {
@@ -372,6 +380,33 @@ fn two_leaders_at_once_make_one_of_each_and_blame_nobody() {
         metrics.contains("live_reads_total ") && !metrics.contains("live_reads_total 0"),
         "the second took no part: {metrics}"
     );
+}
+
+#[test]
+fn a_stopped_leader_frees_its_lease_though_another_write_comes_between() {
+    let lab = Lab::exclusive("resign");
+    let controller = Controller::beside_the_charts(&lab);
+
+    // They stand for its own last renewal, which may be on its way when the signal comes.
+    let (writes, stopped) = (AtomicUsize::new(0), AtomicBool::new(false));
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                while !stopped.load(Relaxed) {
+                    let number = writes.fetch_add(1, Relaxed).to_string();
+                    let patch = json!({"metadata": {"labels": {"write": number}}});
+                    lab.patch(LEASE, "lastcall-controller", &patch);
+                }
+            });
+        }
+        eventually("writes", || (writes.load(Relaxed) > 8).then_some(()));
+        drop(controller);
+        stopped.store(true, Relaxed);
+    });
+
+    lab.wait_for(LEASE, "lastcall-controller", "free", |lease| {
+        lease["spec"]["holderIdentity"].is_null()
+    });
 }
 
 #[test]

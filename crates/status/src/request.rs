@@ -126,6 +126,18 @@ impl Target {
         self.send(client, "change", request, body.to_string()).await
     }
 
+    /// Applies a JSON Patch. A `test` in it that does not hold gives the code 422.
+    pub async fn edit(
+        &self,
+        client: &Client,
+        manager: &str,
+        operations: &Value,
+    ) -> Result<IgnoredAny, Error> {
+        let request = patch(&self.path(), manager, JSON_PATCH);
+        self.send(client, "change", request, operations.to_string())
+            .await
+    }
+
     /// Applies a strategic merge patch to a built-in kind, which merges owners by UID.
     pub async fn merge_lists(
         &self,
