@@ -51,6 +51,10 @@ impl Lab {
         lock(&hold).expect("take the lab's lock");
 
         let admin = Api::connect(&dir.join("admin.kubeconfig"), "default");
+        // The test before may have left the Lease to expire, as one that uninstalls Lastcall does.
+        if !admin.controllers().iter().all(pods::is_stopping) {
+            admin.wait_leader();
+        }
         let namespace = admin.create(
             NAMESPACE,
             &json!({"metadata": {"generateName": format!("{topic}-")}}),

@@ -56,6 +56,18 @@ impl Api {
         holder.unwrap_or_default().into()
     }
 
+    /// Waits until a replica leads that is ready and not stopping, and returns its pod. The Lease may
+    /// name one that has gone.
+    #[track_caller]
+    pub fn wait_leader(&self) -> Value {
+        eventually("a leader", || {
+            let leader = self.leader();
+            (self.controllers().into_iter())
+                .find(|pod| pod["metadata"]["name"] == leader)
+                .filter(|pod| pods::is_ready(pod) && !pods::is_stopping(pod))
+        })
+    }
+
     /// Waits until the controller has `count` pods and all are ready, and returns them.
     #[track_caller]
     pub fn wait_controllers(&self, count: usize) -> Vec<Value> {

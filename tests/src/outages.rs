@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Lab, NODE, POD, condition, eventually, pods, processes_in, stdout};
+use crate::{Lab, NODE, condition, eventually, processes_in, stdout};
 
 /// A node off the network, until this is dropped.
 pub struct Unplugged<'a> {
@@ -47,10 +47,7 @@ impl Lab {
 
     /// The number of the node that the leader is not on.
     pub fn node_without_leader(&self) -> &'static str {
-        let leader = eventually("a leader", || {
-            (self.within("lastcall-system").get(POD, &self.leader())).filter(pods::is_ready)
-        });
-        if leader["spec"]["nodeName"] == "node1" {
+        if self.wait_leader()["spec"]["nodeName"] == "node1" {
             "2"
         } else {
             "1"

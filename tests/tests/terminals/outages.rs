@@ -19,12 +19,7 @@ pub fn time(value: &Value) -> jiff::Timestamp {
 #[test]
 fn a_lost_node_costs_a_terminal_with_no_volume_a_moment_and_one_with_a_volume_a_fence() {
     let lab = Lab::exclusive("lost");
-    let leads = eventually("a leader", || {
-        lab.within("lastcall-system")
-            .get(POD, &lab.leader())
-            .filter(pods::is_ready)
-    });
-    let (number, safe) = if leads["spec"]["nodeName"] == "node1" {
+    let (number, safe) = if lab.wait_leader()["spec"]["nodeName"] == "node1" {
         ("2", "node1")
     } else {
         ("1", "node2")
