@@ -19,11 +19,8 @@ pub fn time(value: &Value) -> jiff::Timestamp {
 #[test]
 fn a_lost_node_costs_a_terminal_with_no_volume_a_moment_and_one_with_a_volume_a_fence() {
     let lab = Lab::exclusive("lost");
-    let (number, safe) = if lab.wait_leader()["spec"]["nodeName"] == "node1" {
-        ("2", "node1")
-    } else {
-        ("1", "node2")
-    };
+    let number = lab.node_without_leader();
+    let safe = if number == "2" { "node1" } else { "node2" };
     let node = format!("node{number}");
     let _volume = Volume::new(&lab, "bob");
     lab.kubectl(&["cordon", safe]);
