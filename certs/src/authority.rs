@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    Issuer, KeyPair, KeyUsagePurpose,
+    Issuer, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
@@ -25,7 +25,7 @@ impl Authority {
         let mut params = params(&name, Vec::new(), now, after(now, lifetime))?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let key = KeyPair::generate().map_err(Error::issue)?;
+        let key = new_key()?;
         let signed = params.self_signed(&key).map_err(Error::issue)?;
         Ok(Self {
             certificate: Certificate::from_der(signed.der())
@@ -63,10 +63,15 @@ impl Authority {
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate().map_err(Error::issue)?;
+        let key = new_key()?;
         let signed = params.signed_by(&key, &self.issuer).map_err(Error::issue)?;
         Identity::new(vec![signed.into()], key.into()).map_err(Error::issue)
     }
+}
+
+/// Not the library's default, P-384, with which each handshake takes several times the CPU.
+fn new_key() -> Result<KeyPair, Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).map_err(Error::issue)
 }
 
 fn params(
@@ -129,6 +134,25 @@ mod tests {
         assert!(!verifies(&leaf, &[&other], NAME, NOW));
         assert!(!verifies(&leaf, &[&ca], "another.svc", NOW));
         assert!(!verifies(&leaf, &[&ca], NAME, NOW + DAY * 2));
+    }
+
+    #[test]
+    fn new_keys_are_p256_and_a_stored_p384_ca_still_signs() {
+        let key_bits = |certificate: &Certificate| {
+            let (_, parsed) = x509_parser::parse_x509_certificate(&certificate.der).unwrap();
+            parsed.public_key().parsed().unwrap().key_size()
+        };
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap();
+        let mut old = params("old", Vec::new(), NOW, NOW + DAY).unwrap();
+        old.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        let old = old.self_signed(&key).unwrap().pem();
+        let old = Authority::from_pem(old.as_bytes(), key.serialize_pem().as_bytes()).unwrap();
+        for (ca, bits) in [(old, 384), (Authority::generate(NOW, DAY).unwrap(), 256)] {
+            let leaf = ca.issue(NAME, NOW, DAY).unwrap();
+            assert_eq!(key_bits(&ca.certificate), bits);
+            assert_eq!(key_bits(&leaf.certificate), 256);
+            assert!(verifies(&leaf, &[&ca], NAME, NOW));
+        }
     }
 
     #[test]
