@@ -506,6 +506,18 @@ data:
       default: {}
 
 ---
+# Source: lastcall/templates/link.yaml
+# The controller fills it, and the webhook mounts it.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: lastcall-link
+  namespace: "lastcall-system"
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/name: lastcall
+    app.kubernetes.io/version: 0.1.0
+---
 # Source: lastcall/templates/approval-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -732,6 +744,10 @@ metadata:
     app.kubernetes.io/name: lastcall
     app.kubernetes.io/version: 0.1.0
 rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [lastcall-link]
+    verbs: [list, watch, patch]
   # To sign its own certificate. Only the webhook changes the CA.
   - apiGroups: [""]
     resources: [secrets]
@@ -1041,6 +1057,7 @@ spec:
           args:
             - --config=/etc/lastcall/config/config.yaml
             - --config-snapshot=/etc/lastcall-snapshot
+            - --link-address=/etc/lastcall/link/address
             - --listen=[::]:10250
             - --monitor-listen=[::]:8080
             - --ca-lifetime=8760h
@@ -1060,6 +1077,7 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/lastcall/config, readOnly: true}
             - {name: config-snapshot, mountPath: /etc/lastcall-snapshot, readOnly: true}
+            - {name: link, mountPath: /etc/lastcall/link, readOnly: true}
       volumes:
         - name: config
           configMap: {name: lastcall-config}
@@ -1068,6 +1086,8 @@ spec:
             items:
               - {path: revision, fieldRef: {apiVersion: v1, fieldPath: "metadata.annotations['checksum/config']"}}
               - {path: config.yaml, fieldRef: {apiVersion: v1, fieldPath: "metadata.annotations['lastcall.dev/config-snapshot']"}}
+        - name: link
+          configMap: {name: lastcall-link, optional: true}
 ---
 # Source: lastcall/templates/webhook-configuration.yaml
 apiVersion: admissionregistration.k8s.io/v1

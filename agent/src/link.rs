@@ -75,7 +75,7 @@ pub async fn flushed(state: &Shared) {
     let _ = state.subscribe().wait_for(done).await;
 }
 
-/// The file is empty until the controller has annotated the pod.
+/// If the webhook had no address for the pod, the file is empty until the controller gives it one.
 fn read_address() -> Option<Address> {
     serde_json::from_slice(&std::fs::read(Path::new(TOKEN_MOUNT).join(ADDRESS_FILE)).ok()?).ok()
 }

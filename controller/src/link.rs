@@ -8,6 +8,7 @@
 //! All of it lasts as long as the process, so no link is disturbed by a change of leader.
 
 mod address;
+mod address_map;
 mod identify;
 mod incidents;
 mod listen;

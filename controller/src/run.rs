@@ -70,6 +70,7 @@ pub async fn lead(
     let tasks: FuturesUnordered<_> = tasks
         .into_iter()
         .chain(link.map(|_| agents.boxed()))
+        .chain(link.map(|it| it.keep_address_map().boxed()))
         .chain(managed.as_ref().map(|it| it.run().boxed()))
         .collect();
     tasks.collect::<()>().await;

@@ -193,6 +193,13 @@ impl Api {
         self.try_patch(kind, name, patch).expect("patch an object")
     }
 
+    /// Changes a pod, which makes the kubelet refresh its volumes now, not in a minute.
+    pub fn refresh_volumes(&self, pod: &str) {
+        let poke = json!({"lab.invalid/poke": jiff::Timestamp::now().as_second().to_string()});
+        // It may have just gone.
+        _ = self.try_patch(POD, pod, &json!({"metadata": {"annotations": poke}}));
+    }
+
     /// Deletes an object, and its dependants in the background. Does not wait.
     #[track_caller]
     pub fn delete(&self, kind: Kind, name: &str) {

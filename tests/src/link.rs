@@ -5,12 +5,12 @@ use std::net::SocketAddr;
 
 use lastcall_api::Busy;
 use lastcall_api::link::{AUDIENCE, Address, BusyUpdate, Down, Hello, MAX_LINE, Up, Word};
-use lastcall_api::names::{CONTROLLER, LINK_ANNOTATION};
+use lastcall_api::names::{CONTROLLER, LINK_ANNOTATION, LINK_CONFIG_MAP, LINK_CONFIG_MAP_KEY};
 use lastcall_daemon::dial;
 use lastcall_daemon::json_lines::JsonLines;
 use serde_json::{Value, json};
 
-use crate::{Api, LEASE, POD, SERVICE_ACCOUNT, eventually, pods};
+use crate::{Api, CONFIG_MAP, LEASE, POD, SERVICE_ACCOUNT, eventually, pods};
 
 /// An open link.
 pub type Lines = JsonLines<dial::Stream>;
@@ -39,6 +39,35 @@ impl Api {
         eventually("the link's address on the pod", || {
             let annotation = &self.get(POD, pod)?["metadata"]["annotations"][LINK_ANNOTATION];
             serde_json::from_str(annotation.as_str()?).ok()
+        })
+    }
+
+    /// Waits until the controller has left its address for the webhook, and returns it.
+    #[track_caller]
+    pub fn wait_stored_address(&self) -> String {
+        eventually("the link's address in its ConfigMap", || {
+            let map = (self.within("lastcall-system")).get(CONFIG_MAP, LINK_CONFIG_MAP)?;
+            Some(map["data"][LINK_CONFIG_MAP_KEY].as_str()?.into())
+        })
+    }
+
+    /// Waits until the webhook gives that address to new pods, and returns it.
+    #[track_caller]
+    pub fn wait_until_addressing(&self) -> String {
+        let system = self.within("lastcall-system");
+        eventually("the webhook to give pods the link's address", || {
+            let address = self.wait_stored_address();
+            // Enough tries to meet each replica.
+            let is_given = (0..20).all(|_| {
+                let pod = self.dry_run(POD, &pods::busybox("probe"));
+                pod.is_ok_and(|pod| pod["metadata"]["annotations"][LINK_ANNOTATION] == address)
+            });
+            if !is_given {
+                for replica in system.list(POD, "app.kubernetes.io/component=webhook") {
+                    system.refresh_volumes(text(&replica["metadata"]["name"]));
+                }
+            }
+            is_given.then_some(address)
         })
     }
 

@@ -22,6 +22,10 @@ pub struct Flags {
     #[arg(long, value_name = "FOLDER")]
     pub config_snapshot: Option<PathBuf>,
 
+    /// A file with the controller's address, to put on pods; reloaded when it changes
+    #[arg(long, value_name = "FILE")]
+    pub link_address: Option<PathBuf>,
+
     /// Where to serve over TLS; [::] takes IPv4 too
     #[arg(long, value_name = "ADDR", default_value = "[::]:10250", value_parser = address)]
     pub listen: SocketAddr,

@@ -4,6 +4,7 @@
 //! [`review`] turns bytes into bytes, as `restore` does for a restored Secret or claim. None of
 //! them calls the API server.
 
+pub mod live_config;
 mod managed_fields;
 pub mod metrics;
 pub mod mutate;

@@ -14,6 +14,7 @@ use lastcall_certs::{Lifetimes, Managed, Mounted, Serving, Settings};
 use lastcall_daemon::{listen, logging, monitor, shutdown};
 use lastcall_inject::config::{Config, own_revision};
 use lastcall_status::counting_client;
+use lastcall_webhook::live_config::LiveConfig;
 use lastcall_webhook::metrics::Metrics;
 use lastcall_webhook::mutate;
 use lastcall_webhook::server::serve;
@@ -42,6 +43,10 @@ async fn run(flags: Flags) -> anyhow::Result<()> {
         &flags.config,
         flags.config_snapshot.as_deref(),
     ))?;
+    let config = LiveConfig::from(config);
+    if let Some(file) = &flags.link_address {
+        tokio::spawn(config.follow_address(file));
+    }
     let serving = Arc::new(Serving::default());
     let (metrics, mut registry) = Metrics::new(Arc::clone(&serving));
     keep_certificates(&flags, Arc::clone(&serving), &mut registry)?;

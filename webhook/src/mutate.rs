@@ -12,10 +12,10 @@ use axum::http::header::{CONNECTION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use http_body_util::BodyExt;
-use lastcall_inject::Config;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout_at;
 
+use crate::live_config::LiveConfig;
 use crate::metrics::Metrics;
 use crate::refusal::{BODY_TIMEOUT, MAX_BODY_BYTES, Refusal};
 use crate::restore;
@@ -28,7 +28,7 @@ const SMALL_BODY_BYTES: usize = 64 << 10;
 const LARGE_BODY_BUDGET: usize = 4 * MAX_BODY_BYTES;
 
 struct Shared {
-    config: Config,
+    config: LiveConfig,
     metrics: Metrics,
     budget: Arc<Semaphore>,
 }
@@ -49,9 +49,9 @@ impl AsRef<[u8]> for Outgoing {
 }
 
 /// The routes for reviews.
-pub fn route(config: Config, metrics: Metrics) -> Router {
+pub fn route(config: impl Into<LiveConfig>, metrics: Metrics) -> Router {
     let shared = Shared {
-        config,
+        config: config.into(),
         metrics,
         budget: Semaphore::new(LARGE_BODY_BUDGET).into(),
     };
@@ -63,7 +63,7 @@ pub fn route(config: Config, metrics: Metrics) -> Router {
 
 async fn mutate(State(shared): State<Arc<Shared>>, body: Body) -> Response {
     let answer = |review: &[u8]| {
-        let Answer { body, outcome } = review::answer(&shared.config, review)?;
+        let Answer { body, outcome } = review::answer(&shared.config.0.read(), review)?;
         tracing::debug!(?outcome, "answered a review");
         shared.metrics.reviewed_pod(outcome);
         Ok(body)

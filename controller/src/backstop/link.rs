@@ -21,7 +21,7 @@ const REWRITE_AFTER: Duration = Duration::from_secs(10);
 impl Reconciler<'_> {
     pub(super) async fn keep_linked(&self, item: &mut WorkItem<'_>) -> Again {
         let (agents, mut again) = (&self.cache.agents, None);
-        // A stopping pod gets its address too: its agent may not have had a link yet.
+        // The webhook gives most pods their address, but it may have had none, or an old one.
         let pods = item.members.iter().map(|member| &member.pod);
         for pod in pods.filter(|pod| !pod.finished) {
             let Some(hearing) = agents.hearing(pod) else {

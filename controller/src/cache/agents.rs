@@ -51,7 +51,7 @@ pub struct Agents {
     looked: Notify,
     /// Here because it too outlasts a term.
     pub nodes: LeavingNodes,
-    address: Mutex<Option<Arc<Published>>>,
+    address: watch::Sender<Option<Arc<Published>>>,
     /// One for each other replica, which is to get every word.
     peers: Mutex<Vec<Weak<Inbox>>>,
     /// For the reconcilers, which get only what is new.
@@ -244,11 +244,16 @@ impl Agents {
 
     /// What pods should be told, once it is known.
     pub fn address(&self) -> Option<Arc<Published>> {
-        self.address.lock().clone()
+        self.address.borrow().clone()
+    }
+
+    /// The same, as it changes.
+    pub fn addresses(&self) -> watch::Receiver<Option<Arc<Published>>> {
+        self.address.subscribe()
     }
 
     pub fn publish(&self, address: Arc<Published>) {
-        let old = self.address.lock().replace(Arc::clone(&address));
+        let old = self.address.send_replace(Some(Arc::clone(&address)));
         if old != Some(address) {
             self.table
                 .lock()

@@ -47,6 +47,10 @@ pub const NOTE_ANNOTATION: &str = "lastcall.dev/message";
 pub const MARKED_EVICTABLE_ANNOTATION: &str = "lastcall.dev/marked-evictable";
 /// On a pod, for its agent: the controller's [`Address`](crate::link::Address), as JSON.
 pub const LINK_ANNOTATION: &str = "lastcall.dev/link";
+/// The ConfigMap in which the controller leaves that annotation's value for the webhook.
+pub const LINK_CONFIG_MAP: &str = "lastcall-link";
+/// Its one key.
+pub const LINK_CONFIG_MAP_KEY: &str = "address";
 /// Pod annotations in which network plug-ins record one pod's addresses.
 pub const NETWORK_ANNOTATIONS: [&str; 7] = [
     "cni.projectcalico.org/containerID",

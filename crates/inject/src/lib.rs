@@ -13,6 +13,7 @@ mod entry;
 mod environment;
 mod hooks;
 mod injected;
+mod link;
 mod patch;
 mod placement;
 mod pod;
@@ -30,6 +31,7 @@ use serde_json::Value;
 
 pub use config::{Config, ConfigError, Policy, Refresh};
 pub use decision::{Decision, Injection, Skip, Warning};
+pub use link::LinkAddress;
 pub use pod::Pod;
 pub use policy::policy;
 pub use selection::missed;
@@ -139,7 +141,10 @@ fn injection(
             user,
             plan: &plan,
         };
-        sidecar.add(&parts, &mut patch, &mut warnings);
+        let has_token = sidecar.add(&parts, &mut patch, &mut warnings);
+        if has_token && let Some(address) = &config.link_address {
+            address.add(annotations, &mut patch);
+        }
     }
     let placement = selection::placement(config, profile, platform);
     placement::add(placement, spec, &mut patch, &mut warnings);

@@ -1,8 +1,8 @@
 //! The fields of a pod that injection reads, borrowed from its JSON. All else is skipped unread,
 //! and a patch never rewrites it, so fields newer than this code pass through.
 
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::de::{self, IgnoredAny};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use crate::borrowed::{List, Map, Text, or_default};
@@ -22,7 +22,7 @@ pub struct Pod<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(crate) struct Metadata<'a> {
     pub labels: Map<'a>,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "Annotations::measured")]
     pub annotations: Annotations<'a>,
 }
 
@@ -38,6 +38,23 @@ pub(crate) struct Annotations<'a> {
     pub default_container: Text<'a>,
     #[serde(rename = "kubernetes.io/config.mirror")]
     pub mirror: Option<IgnoredAny>,
+    #[serde(rename = "lastcall.dev/link")]
+    pub link: Text<'a>,
+    /// The length of the whole map as JSON, which is never less than what it holds; 0 if it is absent.
+    #[serde(skip)]
+    pub json_bytes: usize,
+}
+
+impl<'a> Annotations<'a> {
+    fn measured<'de: 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Some(json) = Option::<&RawValue>::deserialize(deserializer)? else {
+            return Ok(Self::default());
+        };
+        Ok(Self {
+            json_bytes: json.get().len(),
+            ..serde_json::from_str(json.get()).map_err(de::Error::custom)?
+        })
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]

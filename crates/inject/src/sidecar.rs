@@ -43,14 +43,14 @@ pub(crate) struct Sidecar<'p, 'a> {
 }
 
 impl Sidecar<'_, '_> {
-    /// Adds what is missing. A sidecar that is there stays as it is: another webhook may have
-    /// pointed its image at a mirror.
+    /// Adds what is missing, and returns whether the agent has its tokens. A sidecar that is there
+    /// stays as it is: another webhook may have pointed its image at a mirror.
     pub fn add(
         &self,
         parts: &InjectedParts<'_, '_>,
         patch: &mut Patch,
         warnings: &mut Vec<Warning>,
-    ) {
+    ) -> bool {
         let spec = self.spec;
         let has_token = if let Some((index, sidecar)) = parts.sidecar {
             self.update(index, sidecar, parts.sidecar_plan().as_ref(), patch);
@@ -106,6 +106,7 @@ impl Sidecar<'_, '_> {
             !spec.image_pull_secrets.is_empty(),
             &missing,
         );
+        has_token
     }
 
     /// Keeps a sidecar in step with hooks that were added after it.

@@ -48,7 +48,15 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lastcall-link}
 subjects:
   - {kind: ServiceAccount, name: lastcall-controller, namespace: {{ .Release.Namespace | quote }}}
-{{- if not .Values.webhook.tls.existingSecret }}
+---
+# The controller fills it, and the webhook mounts it.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: lastcall-link
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "lastcall.labels" (list . "controller") | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -58,11 +66,17 @@ metadata:
   labels:
     {{- include "lastcall.labels" (list . "controller") | nindent 4 }}
 rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [lastcall-link]
+    verbs: [list, watch, patch]
+  {{- if not .Values.webhook.tls.existingSecret }}
   # To sign its own certificate. Only the webhook changes the CA.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [lastcall-webhook-ca]
     verbs: [get, list, watch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -74,5 +88,4 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lastcall-link}
 subjects:
   - {kind: ServiceAccount, name: lastcall-controller, namespace: {{ .Release.Namespace | quote }}}
-{{- end }}
 {{- end }}

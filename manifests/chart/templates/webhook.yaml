@@ -1,5 +1,6 @@
 {{- $webhook := .Values.webhook }}
 {{- $tls := $webhook.tls }}
+{{- $link := include "lastcall.hasLink" . }}
 {{- if and $webhook.hostNetwork (eq (int $webhook.port) 10250) }}
 {{- fail "webhook.hostNetwork needs another webhook.port: on a node, 10250 is the kubelet's" }}
 {{- end }}
@@ -38,6 +39,9 @@ spec:
           args:
             - --config=/etc/lastcall/config/{{ include "lastcall.configKey" . }}
             - --config-snapshot=/etc/lastcall-snapshot
+            {{- if $link }}
+            - --link-address=/etc/lastcall/link/address
+            {{- end }}
             - --listen=[::]:{{ $webhook.port }}
             - --monitor-listen=[::]:{{ $webhook.monitorPort }}
             {{- if $tls.existingSecret }}
@@ -70,11 +74,18 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/lastcall/config, readOnly: true}
             - {name: config-snapshot, mountPath: /etc/lastcall-snapshot, readOnly: true}
+            {{- if $link }}
+            - {name: link, mountPath: /etc/lastcall/link, readOnly: true}
+            {{- end }}
             {{- if $tls.existingSecret }}
             - {name: tls, mountPath: /etc/lastcall/tls, readOnly: true}
             {{- end }}
       volumes:
         {{- include "lastcall.configVolumes" . | nindent 8 }}
+        {{- if $link }}
+        - name: link
+          configMap: {name: lastcall-link, optional: true}
+        {{- end }}
         {{- with $tls.existingSecret }}
         - name: tls
           secret: {secretName: {{ quote . }}}

@@ -38,6 +38,7 @@ def inject(
     user["volumeMounts"] = [*user.get("volumeMounts", []), PARTS["mount"]]
     user["lifecycle"] = PARTS["lifecycle"] | user.get("lifecycle", {})
     grace = spec["terminationGracePeriodSeconds"]
+    patch.metadata.annotations["lastcall.dev/link"] = PARTS["link"]
     patch.spec.update(
         containers=containers,
         initContainers=[*init_containers, PARTS["sidecar"]],

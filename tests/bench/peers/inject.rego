@@ -42,6 +42,7 @@ patch := [operation |
 		append(pod.spec, "/spec", "initContainers", [data.parts.sidecar]),
 		append(pod.spec, "/spec", "volumes", data.parts.volumes),
 		append(pod.spec, "/spec", "tolerations", [data.parts.toleration]),
+		[add("/metadata/annotations/lastcall.dev~1link", data.parts.link)],
 		merge(pod.spec, "/spec", "nodeSelector", data.parts.nodeSelector),
 		append(pod.spec.containers[user], user_path, "volumeMounts", [data.parts.mount]),
 		merge(pod.spec.containers[user], user_path, "lifecycle", data.parts.lifecycle),

@@ -138,6 +138,7 @@ fn life(lab: &Lab, pod: &Value) -> (f64, f64) {
 }
 
 fn start_and_stop(lab: &Lab) -> Row {
+    lab.wait_until_addressing();
     let mut ours = lab.with_rights(pods::busybox("ours"));
     ours["spec"]["nodeName"] = "node1".into();
     let mut idle = ours.clone();

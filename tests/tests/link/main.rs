@@ -1,6 +1,7 @@
 //! The link between agents and the controller, on pods that have the label and no rights.
 #![cfg(test)]
 
+mod address;
 mod blocked;
 mod freshness;
 mod kinds;

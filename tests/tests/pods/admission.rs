@@ -1,5 +1,6 @@
 //! What the API server stores, and what it would refuse.
 
+use lastcall_api::names::{LINK_ANNOTATION, TOKEN_VOLUME};
 use lastcall_inject::{Config, inject_own};
 use lastcall_protocol::paths::{COMPANION_HOOK, HOOK};
 use lastcall_tests::{Kind, POD, eventually, stdout};
@@ -57,6 +58,7 @@ fn every_sample_is_admitted_with_all_that_it_had() {
         .filter_map(|file| Some(file.strip_suffix(".json")?.to_owned()))
         .collect();
     assert!(names.len() >= 31);
+    let address = lab.wait_until_addressing();
     for name in names {
         let pod = sample(&name);
         let admitted = lab
@@ -64,10 +66,11 @@ fn every_sample_is_admitted_with_all_that_it_had() {
             .unwrap_or_else(|refusal| panic!("{name}: {refusal:?}"));
         let plain = lab.dry_run(POD, &opted_out(pod.clone())).unwrap();
         assert_kept(&plain["spec"], &admitted["spec"], &name);
-        assert_eq!(
-            admitted["metadata"]["annotations"], plain["metadata"]["annotations"],
-            "{name}"
-        );
+        let mut annotations = plain["metadata"]["annotations"].clone();
+        if (items(&admitted["spec"]["volumes"]).iter()).any(|it| it["name"] == TOKEN_VOLUME) {
+            annotations[LINK_ANNOTATION] = address.as_str().into();
+        }
+        assert_eq!(admitted["metadata"]["annotations"], annotations, "{name}");
         assert_eq!(
             admitted["status"]["qosClass"], plain["status"]["qosClass"],
             "{name}"

@@ -92,9 +92,7 @@ fn mounted_certificates_serve_and_reload_with_no_rights() {
     for replica in &replicas {
         let name = text(&replica["metadata"]["name"]);
         eventually("the renewed certificate", || {
-            // A change to the pod makes the kubelet refresh its volumes now, not in a minute.
-            let poke = json!({"lab.invalid/poke": jiff::Timestamp::now().as_second().to_string()});
-            system.patch(POD, name, &json!({"metadata": {"annotations": poke}}));
+            system.refresh_volumes(name);
             (expiry(&lab, replica, "serving") > first_expiry).then_some(())
         });
         let live = system.get(POD, name).unwrap();

@@ -1,6 +1,7 @@
 //! The real program on loopback, with no cluster.
 #![cfg(test)]
 
+mod address;
 mod client;
 mod lifecycle;
 mod limits;

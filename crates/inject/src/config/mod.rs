@@ -27,6 +27,7 @@ pub(crate) use self::profile::{ExistingHook, Profile};
 use self::resources::Resources;
 pub use self::snapshot::own_revision;
 use self::values::{Checked, Image, ObjectName, PullPolicy, Rule};
+use crate::link::LinkAddress;
 use crate::yaml::{self, quoted};
 
 /// The profile of a pod that names none.
@@ -48,6 +49,8 @@ pub struct Config {
     pub owners: Vec<OwnerKind>,
     /// The platforms whose pods are terminals with no label of ours.
     pub platforms: Vec<Platform>,
+    /// What pods are told of the controller. No configuration file has it: the webhook learns it.
+    pub link_address: Option<LinkAddress>,
     pub(crate) profiles: BTreeMap<String, Profile>,
 }
 
@@ -253,6 +256,7 @@ impl Config {
             },
             owners: written.owners.unwrap_or_default(),
             platforms: written.platforms.unwrap_or_default(),
+            link_address: None,
             profiles,
         };
         for platform in &config.platforms {

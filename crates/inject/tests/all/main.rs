@@ -9,6 +9,7 @@ mod entry;
 mod generate;
 mod golden;
 mod hooks;
+mod link;
 mod placement;
 mod properties;
 mod schema;

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use json_patch::Patch;
+use lastcall_api::names::LINK_ANNOTATION;
 use lastcall_tests::{Lab, POD, eventually, pods};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -35,7 +36,9 @@ impl Fixture {
                 Some(pod).filter(|pod| !pods::is_injected(pod))
             },
         );
-        Self::of(&object)
+        let fixture = Self::of(&object);
+        fixture.write("address", &lab.wait_stored_address());
+        fixture
     }
 
     /// With a review of this object.
@@ -81,6 +84,7 @@ impl Fixture {
         };
         let grace = |pod: &Value| pod["spec"]["terminationGracePeriodSeconds"].as_i64();
         let parts = json!({"parts": {
+            "link": after["metadata"]["annotations"][LINK_ANNOTATION].as_str().expect("the address"),
             "sidecar": added("/spec/initContainers")[0],
             "volumes": added("/spec/volumes"),
             "toleration": added("/spec/tolerations")[0],

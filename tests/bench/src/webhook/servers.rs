@@ -26,7 +26,7 @@ impl Server {
     pub fn lastcall(lab: &Lab, fixture: &Fixture) -> Self {
         Self::start("lastcall", "mutate", fixture, |port| {
             let flags = "--config config.yaml --tls-cert tls.crt --tls-key tls.key";
-            let flags = format!("{flags} --listen 127.0.0.1:{port}");
+            let flags = format!("{flags} --link-address address --listen 127.0.0.1:{port}");
             command(lab, program("lastcall-webhook"), &flags)
         })
     }
