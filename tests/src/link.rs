@@ -33,12 +33,14 @@ impl Api {
         self.pod_token(pod, Some(AUDIENCE))
     }
 
-    /// Waits until the pod of this name has been told where the controller is.
+    /// Waits until the pod of this name has been told where the controller is. The webhook's word
+    /// may be a minute old.
     #[track_caller]
     pub fn wait_link_address(&self, pod: &str) -> Address {
         eventually("the link's address on the pod", || {
             let annotation = &self.get(POD, pod)?["metadata"]["annotations"][LINK_ANNOTATION];
-            serde_json::from_str(annotation.as_str()?).ok()
+            let address = self.wait_stored_address();
+            serde_json::from_str(annotation.as_str().filter(|it| *it == address)?).ok()
         })
     }
 

@@ -211,7 +211,7 @@ fn fix_for_refusal(why: &str) -> &'static str {
     } else if why.contains("quota") {
         "Raise the namespace's quota, or lower the chart's agent.resources."
     } else {
-        "Allow the sidecar in the policy that refuses it. `kubectl lastcall inject -o diff` shows what is added."
+        "Allow the sidecar and the annotation lastcall.dev/link in the policy that refuses the pod. `kubectl lastcall inject -o diff` shows the sidecar and the hooks."
     }
 }
 

@@ -9,8 +9,8 @@ use lastcall_api::names::LINK_ANNOTATION;
 use crate::patch::{Json, Patch};
 use crate::pod::Annotations;
 
-/// The API server refuses a pod whose annotations hold more, with their keys.
-const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+/// The API server refuses a pod whose annotations hold over 256 KiB. The rest is for later webhooks.
+const MAX_ANNOTATION_BYTES: usize = 240 << 10;
 const POINTER: &str = "/metadata/annotations/lastcall.dev~1link";
 
 /// The annotation's value, ready for a patch.

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use crate::support::text;
 
-/// A pod that the controller knows, and the address of each replica.
+/// A pod whose agent never runs, and the address of each replica.
 fn stand_in(lab: &Lab, name: &str) -> (Value, Vec<Address>) {
     let mut pod = pods::busybox(name);
     pod["spec"]["schedulingGates"] = json!([{"name": "lab.invalid/never"}]);
@@ -29,7 +29,7 @@ fn answer(lab: &Lab, address: &Address, hello: &Hello) -> Down {
     lab.block_on(|_| link::open(address, hello)).unwrap().1
 }
 
-/// A replica may see the pod a moment after the leader has.
+/// A replica may not have seen the pod yet.
 fn linked(lab: &Lab, address: &Address, pod: &Value) -> Lines {
     let hello = hello(pod, &lab.link_token(pod));
     eventually("a link", || {

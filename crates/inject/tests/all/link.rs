@@ -58,8 +58,8 @@ fn a_pod_that_can_make_no_link_gets_none() {
 }
 
 #[test]
-fn it_never_takes_the_annotations_past_their_limit() {
-    let room = (256 << 10) - LINK_ANNOTATION.len() - ADDRESS.len() - "a".len();
+fn it_never_takes_the_last_16_kib_that_annotations_may_hold() {
+    let room = (240 << 10) - LINK_ANNOTATION.len() - ADDRESS.len() - "a".len();
     for (length, fits) in [(room - 100, true), (room + 1, false)] {
         let after = annotations_after(json!({"a": "x".repeat(length)}));
         assert_eq!(after.get(LINK_ANNOTATION).is_some(), fits, "{length}");
