@@ -47,7 +47,7 @@ pub fn observe(api: &Api, terminals: &[Terminal], recorder: &Recorder, done: &At
         let (Some(pods), Some(ours)) = (all_pods(api), all_pods(&system)) else {
             continue;
         };
-        // A replica is ready before it leads, and only the leader tells new agents where to link.
+        // A replica is ready before it leads, and only the leader writes status or mends an address.
         let leader = api.leader();
         if !(ours.iter()).any(|pod| leader == name(pod) && pods::is_ready(pod)) {
             recorder.note(Trouble::NoController);
