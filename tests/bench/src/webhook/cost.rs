@@ -109,16 +109,17 @@ fn at_size(lab: &Lab, fixture: &Fixture, grow: Growth, mib: usize) -> (Summary, 
 
     let server = Server::lastcall(lab, fixture);
     let mut usual = server.patch(fixture);
+    // Full annotations leave no room for the link's address.
+    if review["request"]["object"]["metadata"]["annotations"]["padding"].is_string() {
+        (usual.0).retain(|change| !change.path().as_str().ends_with("~1link"));
+    }
     let before = status(server.pid(), "VmHWM");
     let mut large = server.patch_for(fixture, "large.json");
-    // The containers after the first get hooks of their own, and full annotations get no address.
-    for patch in [&mut usual, &mut large] {
-        patch.0.retain(|change| {
-            let path = change.path().as_str();
-            let container = path.strip_prefix("/spec/containers/");
-            path.starts_with("/spec/") && container.is_none_or(|path| path.starts_with("0/"))
-        });
-    }
+    // The containers after the first get hooks of their own.
+    large.0.retain(|change| {
+        let container = change.path().as_str().strip_prefix("/spec/containers/");
+        container.is_none_or(|path| path.starts_with("0/"))
+    });
     assert_eq!(large, usual);
     let round = |_| server.cpu_per_review(fixture, "large.json", 8, 1) / mib as f64;
     let cpu = Summary::of((0..3).map(round));
