@@ -26,6 +26,8 @@ const EXPIRY: Duration = Duration::from_secs(15);
 const GIVE_UP: Duration = Duration::from_secs(12);
 /// Several of these fit into [`GIVE_UP`].
 const RETRY: Duration = Duration::from_secs(2);
+/// Well inside the time for which the gate waits for a look.
+const OBSERVE_INTERVAL: Duration = Duration::from_millis(250);
 
 /// One replica's part in the election.
 pub struct Election {
@@ -125,8 +127,19 @@ impl Election {
         }
     }
 
-    /// Takes or renews the Lease; `false` if another replica holds it.
-    async fn claim(&self, observed: &mut Observation) -> Result<bool, Error> {
+    /// Keeps [`other_leader`](Self::other_leader) up to date, for the few seconds between
+    /// resigning and exiting. It never returns.
+    pub async fn observe(&self) {
+        loop {
+            if let Err(error) = self.read().await {
+                tracing::debug!("cannot read the lease: {error}");
+            }
+            sleep(OBSERVE_INTERVAL).await;
+        }
+    }
+
+    /// Reads the Lease, and notes who holds it.
+    async fn read(&self) -> Result<Option<Lease>, Error> {
         let lease = self.lease.get::<Lease>(&self.client).await?;
         self.seen.store(true, Ordering::Relaxed);
         let other = lease.as_ref().map(holder);
@@ -134,6 +147,12 @@ impl Election {
         self.other_leader.send_if_modified(|known| {
             std::mem::replace(known, other.map(Into::into)).as_deref() != other
         });
+        Ok(lease)
+    }
+
+    /// Takes or renews the Lease; `false` if another replica holds it.
+    async fn claim(&self, observed: &mut Observation) -> Result<bool, Error> {
+        let lease = self.read().await?;
         let version = lease
             .as_ref()
             .and_then(|lease| lease.metadata.resource_version.clone());

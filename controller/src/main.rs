@@ -87,6 +87,8 @@ async fn main() -> anyhow::Result<()> {
     if let Some(gate) = gate {
         tokio::select! {
             _ = gate => {}
+            // The next leader's gate reaches the agents that are linked here only if we follow it.
+            () = election.observe() => {}
             () = stand_by(&cluster, &config, link.as_deref()) => {}
         }
     }

@@ -20,13 +20,13 @@ impl Lab {
     /// Runs `iptables` on the network of `pod` alone, so the rule goes with the pod.
     #[track_caller]
     pub fn iptables_in(&self, pod: &Value, arguments: &str) {
-        eventually("the pod's shell", || shell_of(pod));
+        eventually("the pod's process", || main_process(pod));
         assert!(self.try_iptables_in(pod, arguments), "iptables {arguments}");
     }
 
     /// The same for a pod that may have gone. Returns whether it worked.
     pub fn try_iptables_in(&self, pod: &Value, arguments: &str) -> bool {
-        let Some(process) = shell_of(pod) else {
+        let Some(process) = main_process(pod) else {
             return false;
         };
         let mut nsenter = self.command("nsenter");
@@ -55,8 +55,10 @@ impl Lab {
     }
 }
 
-fn shell_of(pod: &Value) -> Option<u32> {
-    processes_in(pod, "trap exit TERM").into_iter().min()
+/// Of a terminal, or of a replica of the controller.
+fn main_process(pod: &Value) -> Option<u32> {
+    let commands = ["trap exit TERM", "lastcall-controller"];
+    commands.iter().flat_map(|it| processes_in(pod, it)).min()
 }
 
 impl Drop for Unplugged<'_> {

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -32,6 +32,11 @@ const LINGER: Duration = Duration::from_secs(2);
 
 /// Bounds a request's headers, and what one read can bring.
 const MAX_BUFFER_BYTES: usize = 32 << 10;
+
+/// Sent on a connection that has no request as we exit. One may be on its way, and the API server
+/// would take a plain close for a failed call. Given this, it sends the request to another replica.
+const TRY_ANOTHER: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\n\
+    retry-after: 0\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
 
 /// How far the server is from exiting.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,6 +81,10 @@ impl Progress {
             Phase::Idle | Phase::Answering => (IDLE_TIMEOUT, "idle"),
         };
         (now.duration_since(since) >= limit).then_some(reason)
+    }
+
+    fn awaits_request(&self) -> bool {
+        matches!(self.lock().0, Phase::Idle | Phase::Headers)
     }
 
     fn enter(&self, phase: Phase) {
@@ -131,15 +140,13 @@ impl Endpoint {
             progress.enter(Phase::Idle);
             Ok::<_, Infallible>(response)
         });
-        let mut http = pin!(
-            http1::Builder::new()
-                .header_read_timeout(None)
-                .auto_date_header(false)
-                .max_buf_size(MAX_BUFFER_BYTES)
-                // Queued, not copied: a copy would escape the budget for large bodies.
-                .writev(true)
-                .serve_connection(TokioIo::new(Watched { stream, progress }), service)
-        );
+        let mut http = http1::Builder::new()
+            .header_read_timeout(None)
+            .auto_date_header(false)
+            .max_buf_size(MAX_BUFFER_BYTES)
+            // Queued, not copied: a copy would escape the budget for large bodies.
+            .writev(true)
+            .serve_connection(TokioIo::new(Watched { stream, progress }), service);
         let mut stage = self.stage.subscribe();
         let closing = async {
             stage
@@ -151,13 +158,22 @@ impl Endpoint {
             biased;
             ended = &mut http => ended,
             true = closing => {
-                http.as_mut().graceful_shutdown();
+                if progress.awaits_request() {
+                    return send_away(http.into_parts().io.into_inner()).await;
+                }
+                Pin::new(&mut http).graceful_shutdown();
                 http.await
             }
         };
         if let Err(error) = ended {
             tracing::debug!("a connection failed: {error}");
         }
+    }
+}
+
+async fn send_away(mut stream: impl AsyncWrite + Unpin) {
+    if stream.write_all(TRY_ANOTHER).await.is_ok() {
+        _ = stream.shutdown().await;
     }
 }
 

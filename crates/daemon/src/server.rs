@@ -29,8 +29,8 @@ const SWEEP: Duration = Duration::from_millis(500);
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(50);
 
 /// Serves `routes` in HTTP/1.1. When `stop` yields a delay, it goes on answering for that long but
-/// keeps no connection open, and then finishes the requests in flight. `dropped` is told why
-/// each connection was given up.
+/// keeps no connection open. Then it finishes the requests in flight, and tells idle clients to try
+/// again. `dropped` is told why each connection was given up.
 pub async fn serve(
     listener: TcpListener,
     tls: Option<ServerConfig>,

@@ -1,11 +1,11 @@
-//! Stock drains, and the gate's own replicas going meanwhile.
+//! Stock drains.
 
 use std::time::Duration;
 
 use lastcall_api::eviction::Hold;
 use lastcall_api::names::EVICTION_HELD;
 use lastcall_api::reason::HoldReason;
-use lastcall_tests::{BUSY, Lab, Maintenance, NODE, POD, Running, eventually, pods, throughout};
+use lastcall_tests::{Lab, Maintenance, NODE, POD, eventually, pods, throughout};
 use serde_json::{Value, json};
 
 use crate::support::{drain, held, hold, start, start_busy, terminal};
@@ -91,71 +91,4 @@ fn its_replacement_is_spared(lab: &Lab, old: &Value) {
     assert!(!pods::is_stopping(&lab.get(POD, "ada").unwrap()));
     let by_uid = json!({"deleteOptions": {"preconditions": {"uid": new["metadata"]["uid"]}}});
     lab.try_evict_with("ada", "", &by_uid).unwrap();
-}
-
-#[test]
-fn with_every_replica_down_an_eviction_goes_through_and_check_says_so() {
-    let lab = Lab::exclusive("gate-down");
-    let (_, mut user) = start_busy(&lab, "ada", "held");
-    held(lab.try_evict("ada"));
-
-    lab.chart(&["--set=controller.replicas=0"]);
-    lab.wait_controllers(0);
-    lab.evict("ada");
-    user.wait_text("This terminal is stopping");
-    let flags = ["check", "--read-only", "-n", &lab.namespace];
-    let check = || Running::start(lab.plugin().args(flags));
-    check().wait_text("the API server does not reach the gate");
-
-    // A replica that is ready answers at once.
-    lab.chart(&[]);
-    check().wait_text("the API server reaches the gate");
-}
-
-#[test]
-fn draining_both_nodes_in_turn_with_our_replicas_cuts_no_job() {
-    let lab = Maintenance::begin("gate-upgrade");
-    let ours = || {
-        let system = lab.within("lastcall-system");
-        system.list(POD, "app.kubernetes.io/name=lastcall")
-    };
-    for (node, name) in [("node1", "ada"), ("node2", "bob")] {
-        let mut pod = terminal(&lab, name, "held");
-        pod["spec"]["nodeName"] = node.into();
-        lab.start(&pod);
-        lab.wait_reason(POD, name, BUSY, "Idle");
-    }
-    let mut users = ["ada", "bob"].map(|name| lab.open_job(name));
-
-    for ((node, name), user) in [("node1", "ada"), ("node2", "bob")]
-        .into_iter()
-        .zip(&mut users)
-    {
-        let flags = [
-            "drain",
-            node,
-            "--force",
-            "--delete-emptydir-data",
-            "--ignore-daemonsets",
-        ];
-        let mut drain = Running::start(lab.kubectl_command().args(flags));
-        user.wait_text("is being drained");
-        let until = hold(&lab, name).unwrap().until;
-        eventually("our replicas to leave the node", || {
-            let pods = ours();
-            let is_away = |pod: &Value| pod["spec"]["nodeName"] != node && pods::is_ready(pod);
-            (pods.len() == 4 && pods.iter().all(is_away)).then_some(())
-        });
-        // Two more attempts, which only replicas on the other node can answer.
-        throughout(Duration::from_secs(11), "the hold stands", || {
-            let pod = lab.get(POD, name).unwrap();
-            !pods::is_stopping(&pod) && hold(&lab, name).unwrap().until == until
-        });
-        lab.end_job(name);
-        assert_eq!(drain.exit_code(), Some(0));
-        user.wait_text("job-finished");
-        assert_eq!(user.output().matches("is being drained").count(), 1);
-        lab.kubectl(&["uncordon", node]);
-    }
-    lab.within("default").wait_until_injecting();
 }

@@ -10,5 +10,6 @@ mod answers;
 mod dashboard;
 mod drains;
 mod plugin;
+mod replicas;
 mod support;
 mod vanishing;

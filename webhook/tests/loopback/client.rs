@@ -16,6 +16,7 @@ pub struct Client(BufReader<StreamOwned<ClientConnection, TcpStream>>);
 pub struct Reply {
     pub status: u16,
     pub closes: bool,
+    pub retry_after: Option<String>,
     pub body: String,
 }
 
@@ -101,6 +102,7 @@ impl Client {
         Reply {
             status: head[0].split(' ').nth(1).unwrap().parse().unwrap(),
             closes: header("connection: ") == Some("close"),
+            retry_after: header("retry-after: ").map(Into::into),
             body: String::from_utf8(body).unwrap(),
         }
     }

@@ -104,11 +104,14 @@ fn after_sigterm_it_answers_but_keeps_no_connection() {
 }
 
 #[test]
-fn it_finishes_the_review_in_flight_before_it_exits() {
+fn it_finishes_the_review_in_flight_and_sends_other_clients_away_before_it_exits() {
     let mut webhook = Webhook::start_with(&[LOOPBACK, "--shutdown-delay=0"]);
     let (address, body) = (webhook.address(), review().to_string());
     let mut idle = webhook.client();
     assert_eq!(idle.get("/readyz").status, 200);
+    let mut begun = webhook.client();
+    assert_eq!(begun.get("/readyz").status, 200);
+    begun.send("POST /mutate HTTP/1.1\r\n").unwrap();
     let mut busy = webhook.client();
     busy.begin(&format!(
         "Expect: 100-continue\r\nContent-Length: {}",
@@ -117,10 +120,15 @@ fn it_finishes_the_review_in_flight_before_it_exits() {
     assert_eq!(busy.reply().status, 100);
 
     webhook.terminate();
-    idle.assert_dropped();
+    for mut client in [idle, begun] {
+        let reply = client.reply();
+        reply.assert_refused(503, "");
+        assert_eq!(reply.retry_after.as_deref(), Some("0"));
+        client.assert_dropped();
+    }
     eventually("the port to close", || TcpStream::connect(address).err());
     busy.send(body).unwrap();
     busy.reply().assert_patched();
-    drop((idle, busy));
+    drop(busy);
     assert!(webhook.exit().success());
 }
