@@ -170,11 +170,18 @@ impl Gate {
         // A watcher on a swamped node can be too slow, and that is when work is most likely.
         let word = self.agents.hearing(pod).and_then(|hearing| hearing.busy);
         let is_held = pod.hold.as_deref().is_some_and(Hold::is_running);
+        let is_new = self.started.elapsed() < RETRIES_WITHIN;
         match word.map(|word| word.state) {
             Some(Busy::Working(programs)) => Work::Running(programs),
-            None if is_held || self.started.elapsed() < RETRIES_WITHIN => Work::Awaited,
+            None if is_held || is_new || self.was_working(pod) => Work::Awaited,
             _ => Work::Unknown,
         }
+    }
+
+    /// Whether its agent's last word, however old, was of work.
+    fn was_working(&self, pod: &PodSummary) -> bool {
+        let last = self.agents.word(&pod.uid).and_then(|(word, _)| word.busy);
+        last.is_some_and(|busy| matches!(busy.state, Busy::Working(_)))
     }
 
     /// The hold under which `attempt` is refused. One that cannot be stored would have no bound.

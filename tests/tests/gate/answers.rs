@@ -154,6 +154,22 @@ fn a_terminal_whose_state_is_unknown_is_not_held_and_gets_its_hook() {
 }
 
 #[test]
+fn work_whose_agent_falls_silent_is_held_until_that_counts_as_cut_off() {
+    let lab = Lab::shared("gate-silent");
+    let (pod, mut user) = start_busy(&lab, "ada", "held");
+    lab.wait_reason(POD, "ada", BUSY, "Working");
+    lab.iptables_in(&pod, "-A OUTPUT -p tcp --dport 9443 -j DROP");
+
+    // Dry runs, since a stored hold would be a reason of its own to wait.
+    eventually("its last word to be too old", || {
+        let why = held(lab.try_evict_with("ada", "", &dry_run_in_options()));
+        why.contains("is about to say").then_some(())
+    });
+    wait_evicted(&lab, "ada");
+    user.wait_text("This terminal is stopping");
+}
+
+#[test]
 fn a_budget_is_never_overridden_and_starts_no_second_hold() {
     let lab = Lab::shared("gate-budget");
     let _user = start_busy(&lab, "ada", "held");
