@@ -5,6 +5,7 @@
 //! eviction goes through, and the hook still waits.
 
 mod review;
+mod work;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,6 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use jiff::Timestamp;
-use lastcall_api::Busy;
 use lastcall_api::eviction::{Hold, PROBE};
 use lastcall_api::reason::HoldReason;
 use lastcall_protocol::text;
@@ -29,6 +29,7 @@ use tokio::time::{Instant, timeout};
 use tracing::warn;
 
 use self::review::{Answer, Request};
+use self::work::{Clues, Work};
 use crate::cache::agents::Agents;
 use crate::cache::pod::{PodSummary, WatchedPod};
 use crate::clock::seconds_until;
@@ -51,16 +52,6 @@ pub struct Gate {
     hold: Duration,
     started: Instant,
     answers: Family<[(&'static str, &'static str); 1], Counter>,
-}
-
-/// What a terminal is doing at this moment.
-enum Work {
-    Running(Vec<String>),
-    /// With the grace period that it needs, if its agent knows.
-    Idle(Option<u32>),
-    /// Its agent is between two replicas.
-    Awaited,
-    Unknown,
 }
 
 impl Gate {
@@ -150,9 +141,9 @@ impl Gate {
     }
 
     async fn work(&self, pod: &PodSummary) -> Work {
-        let contact = self.agents.hearing(pod).map(|hearing| hearing.contact);
+        let contact = || self.agents.hearing(pod).map(|hearing| hearing.contact);
         let is_cut_off = pod.linked.as_ref().is_some_and(|it| it.status == "False");
-        let may_answer = match contact {
+        let may_answer = match contact() {
             Some(Contact::Linked) => true,
             Some(Contact::Awaited) => pod.agent_runs && !is_cut_off,
             _ => false,
@@ -167,21 +158,14 @@ impl Gate {
                 Some(programs) => Work::Running(programs),
             };
         }
-        // A watcher on a swamped node can be too slow, and that is when work is most likely.
-        let word = self.agents.hearing(pod).and_then(|hearing| hearing.busy);
-        let is_held = pod.hold.as_deref().is_some_and(Hold::is_running);
-        let is_new = self.started.elapsed() < RETRIES_WITHIN;
-        match word.map(|word| word.state) {
-            Some(Busy::Working(programs)) => Work::Running(programs),
-            None if is_held || is_new || self.was_working(pod) => Work::Awaited,
-            _ => Work::Unknown,
-        }
-    }
-
-    /// Whether its agent's last word, however old, was of work.
-    fn was_working(&self, pod: &PodSummary) -> bool {
         let last = self.agents.word(&pod.uid).and_then(|(word, _)| word.busy);
-        last.is_some_and(|busy| matches!(busy.state, Busy::Working(_)))
+        let clues = Clues {
+            word: last.map(|busy| busy.state),
+            word_is_current: contact() == Some(Contact::Linked),
+            is_held: pod.hold.as_deref().is_some_and(Hold::is_running),
+            replica_is_new: self.started.elapsed() < RETRIES_WITHIN,
+        };
+        clues.presume()
     }
 
     /// The hold under which `attempt` is refused. One that cannot be stored would have no bound.
