@@ -90,6 +90,8 @@ impl Election {
             }
             sleep(RETRY).await;
         }
+        // Replicas that followed each other would pass their lines round for ever.
+        self.other_leader.send_replace(None);
         self.leading.set(1);
     }
 
