@@ -23,7 +23,8 @@ const CA_SECRET: &str = "lastcall-webhook-ca";
 const WEBHOOK_CONFIGURATION: &str = "lastcall";
 const LEAF_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 /// For the API server to learn that we are leaving. An eviction that found us gone would go through.
-const SHUTDOWN_DELAY: Duration = Duration::from_secs(5);
+/// It ends between two attempts of the drain that evicted us, which come every 5 s or 10 s.
+const SHUTDOWN_DELAY: Duration = Duration::from_secs(8);
 
 /// What has been started.
 #[derive(Default)]

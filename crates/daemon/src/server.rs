@@ -19,8 +19,9 @@ use crate::connection::{Endpoint, Progress, Stage};
 /// the buffers of each, this bounds the memory that stalled clients can hold.
 pub(crate) const MAX_CONNECTIONS: usize = 512;
 
-/// How long the requests in flight get when the server stops.
-const LAST_ANSWERS: Duration = Duration::from_secs(5);
+/// How long the requests in flight get when the server stops: as long as the API server waits
+/// for the gate, whose answers are the slowest.
+const LAST_ANSWERS: Duration = Duration::from_secs(8);
 
 /// How late a stalled connection may be dropped.
 const SWEEP: Duration = Duration::from_millis(500);

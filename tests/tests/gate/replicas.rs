@@ -14,7 +14,6 @@ fn follow_log(lab: &Lab, replica: &Value) -> Running {
     Running::start(lab.kubectl_command().args(flags))
 }
 
-// A drain evicts a replica and asks again after 5 s, which is just when that replica closes.
 #[test]
 fn an_eviction_that_is_on_its_way_to_a_replica_as_that_closes_is_still_held() {
     let lab = Lab::exclusive("gate-crossing");
@@ -22,15 +21,18 @@ fn an_eviction_that_is_on_its_way_to_a_replica_as_that_closes_is_still_held() {
     let old = lab.wait_controllers(1).remove(0);
     let mut log = follow_log(&lab, &old);
     let _user = start_busy(&lab, "ada", "held");
+    lab.wait_reason(POD, "ada", BUSY, "Working");
     // The API server keeps this connection, and what it sends there next never arrives.
     held(lab.try_evict("ada"));
-    lab.iptables_in(&old, "-A INPUT -p tcp --dport 10250 -j DROP");
+    // Acknowledgements do: with its last answer unacknowledged, the replica could send no more.
+    let rule = "-A INPUT -p tcp --dport 10250 --tcp-flags PSH PSH -j DROP";
+    lab.iptables_in(&old, rule);
 
     let deployment = "deployment/lastcall-controller";
     lab.kubectl(&["-n=lastcall-system", "rollout", "restart", deployment]);
     log.wait_text("stopping in");
-    // So that most of the attempt's 8 s are left when the replica closes.
-    throughout(Duration::from_secs(3), "the terminal serves", || {
+    // It closes after 8 s, and the API server waits as long. This leaves a margin to both.
+    throughout(Duration::from_secs(4), "the terminal serves", || {
         pods::is_ready(&lab.get(POD, "ada").unwrap())
     });
     held(lab.try_evict("ada"));
@@ -40,7 +42,7 @@ fn an_eviction_that_is_on_its_way_to_a_replica_as_that_closes_is_still_held() {
 #[test]
 fn a_leader_that_is_leaving_links_to_its_successor() {
     let lab = Lab::exclusive("gate-successor");
-    // It has 5 s for that, which a swamped machine can miss.
+    // It has 8 s for that, which a swamped machine can miss.
     eventually("a link to the successor", || {
         lab.wait_controllers(2);
         let leader = lab.wait_leader();
