@@ -31,8 +31,9 @@ fn an_eviction_that_is_on_its_way_to_a_replica_as_that_closes_is_still_held() {
     let deployment = "deployment/lastcall-controller";
     lab.kubectl(&["-n=lastcall-system", "rollout", "restart", deployment]);
     log.wait_text("stopping in");
-    // It closes after 8 s, and the API server waits as long. This leaves a margin to both.
-    throughout(Duration::from_secs(4), "the terminal serves", || {
+    // It closes after 8 s, and the API server waits as long. This leaves a margin to both, and
+    // the next replica time to look.
+    throughout(Duration::from_secs(5), "the terminal serves", || {
         pods::is_ready(&lab.get(POD, "ada").unwrap())
     });
     held(lab.try_evict("ada"));
