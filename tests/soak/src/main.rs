@@ -27,7 +27,7 @@ use lastcall_tests::{Lab, eventually, pods};
 
 use crate::faults::Injector;
 use crate::protections::Protection;
-use crate::record::Recorder;
+use crate::record::{CULL_AFTER, Recorder};
 use crate::verdict::{Promise, Ruling, Verdict};
 
 /// A run of so many faults must have put every promise to the test.
@@ -124,6 +124,8 @@ fn run(lab: &Lab, flags: &Flags) -> (Verdict, bool) {
                 terminal.pod(recorder).filter(pods::is_ready)
             });
         }
+        // So that even a short run puts the cullers to the test, wherever its first drain falls.
+        thread::sleep(Duration::from_secs_f64(CULL_AFTER + 5.0));
         let injector = Injector {
             lab,
             terminals,

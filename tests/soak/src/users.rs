@@ -41,7 +41,7 @@ pub fn work(
             continue;
         }
         // A short job fits the deadline. A long one outlasts that, the hold and a culler's patience.
-        // Under a culler each pod's first is long, so that even a short run puts the culler to the test.
+        // Under a culler each pod's first is long, so that the calm before the faults has one.
         let is_first = recorder.open().life(&pod).jobs.is_empty();
         let is_long = random.u8(..if has_culler { 2 } else { 12 }) == 0 || has_culler && is_first;
         let length = random.u8(if is_long { 50..=90 } else { 2..=8 });
