@@ -130,19 +130,25 @@ fn lingering(
 }
 
 fn post_start(terminal: &Terminal, pod: &PodView, history: &[EventSummary]) -> Option<Obstacle> {
-    let name = pod.name();
+    let (name, user) = (pod.name(), pod.user_status()?);
+    let exit = (user.state.terminated.as_ref()).or(user.last_state.terminated.as_ref());
+    // Just after a hook has failed, the kubelet may for a moment call the dead container ready.
+    let down_since =
+        (exit.and_then(|exit| exit.finished_at.as_ref())).filter(|_| user.state.running.is_none());
     let starts = history.iter().filter(|event| match &*event.reason {
         "FailedPostStartHook" => event.about.uid == pod.metadata.uid,
-        reason => reason == Reason::Ready.as_str() && event.pod() == Some(name),
+        reason => {
+            reason == Reason::Ready.as_str()
+                && event.pod() == Some(name)
+                && down_since.is_none_or(|since| event.time < since.0)
+        }
     });
     let last = starts.max_by_key(|event| event.order())?;
     // The kubelet calls a container running only once its postStart hook has returned.
-    let user = pod.user_status()?;
     if !last.is_warning || user.state.running.is_some() && last_step(pod) > Some(last.time) {
         return None;
     }
     // The hook of a container that crashes fails too. One that the kubelet stops seldom has its own code.
-    let exit = (user.state.terminated.as_ref()).or(user.last_state.terminated.as_ref());
     if exit.is_some_and(|exit| exit.reason == "OOMKilled") {
         return None;
     }
@@ -160,4 +166,68 @@ fn post_start(terminal: &Terminal, pod: &PodView, history: &[EventSummary]) -> O
                  container's log: run its command by hand, in the same image."
             .into(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ObjectReference;
+    use serde_json::json;
+
+    use super::*;
+    use crate::terminals::{Cache, terminals};
+
+    #[test]
+    fn a_failed_post_start_hook_is_named_until_a_live_container_has_been_ready() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let exit =
+            |code, second| json!({"terminated": {"exitCode": code, "finishedAt": at(second)}});
+        let running = |second| json!({"running": {"startedAt": at(second)}});
+        let waiting = || json!({"waiting": {"reason": "CrashLoopBackOff"}});
+        let (alone, too) = (Some("A postStart hook of"), Some("hook failed too"));
+        // The hook failed in second 10.
+        for (state, last_state, ready, expected) in [
+            (waiting(), exit(143, 10), None, alone),
+            (waiting(), exit(3, 10), None, too),
+            (waiting(), exit(3, 10), Some(9), too),
+            (waiting(), exit(3, 10), Some(10), too),
+            (exit(3, 10), exit(3, 5), Some(11), too),
+            (waiting(), exit(137, 40), Some(40), alone),
+            (waiting(), exit(3, 60), Some(10), None),
+            (exit(3, 60), exit(143, 10), Some(11), None),
+            (running(10), exit(143, 10), Some(10), None),
+            (running(11), exit(143, 10), None, None),
+        ] {
+            let case = format!("{state} after {last_state}, ready at {ready:?}");
+            let hook = json!({"postStart": {"exec": {"command": ["setup"]}}});
+            let status = json!({"name": "shell", "restartCount": 1, "state": state, "lastState": last_state});
+            let cache = Cache::of(&[json!({
+                "apiVersion": "v1", "kind": "Pod",
+                "metadata": {"name": "ada", "uid": "1", "labels": {names::INJECT_LABEL: "true"}},
+                "spec": {"containers": [{"name": "shell", "lifecycle": hook}]},
+                "status": {"phase": "Running", "containerStatuses": [status]},
+            })]);
+            let event = |reason: &str, second| EventSummary {
+                about: ObjectReference {
+                    kind: Some("Pod".into()),
+                    name: Some("ada".into()),
+                    uid: Some("1".into()),
+                    ..ObjectReference::default()
+                },
+                reason: reason.into(),
+                time: at(second),
+                is_warning: reason != "Ready",
+                ..EventSummary::default()
+            };
+            let mut history = vec![event("FailedPostStartHook", 10)];
+            history.extend(ready.map(|second| event("Ready", second)));
+
+            let terminal = terminals(&cache, None, at(100)).remove(0);
+            let cause = of_pod(&terminal, &history, "").map(|it| it.cause);
+            let is_right = match (&cause, expected) {
+                (Some(cause), Some(text)) => cause.contains(text),
+                (cause, text) => cause.is_none() && text.is_none(),
+            };
+            assert!(is_right, "{case}: {cause:?}");
+        }
+    }
 }

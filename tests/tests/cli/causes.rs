@@ -82,8 +82,8 @@ fn the_pods_own_post_start_hook_is_blamed_and_ours_never_is() {
     let told = wait_why(&lab, "ada", "A postStart hook of pod ada failed");
     never_says(&told, &["kubectl logs"]);
     says(
-        &wait_why(&lab, "cy", "exited with code 3"),
-        "postStart hook failed too",
+        &wait_why(&lab, "cy", "postStart hook failed too"),
+        "exited with code 3",
     );
     never_says(
         &wait_why(&lab, "bob", "CrashLooping"),
