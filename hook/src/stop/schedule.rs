@@ -12,6 +12,8 @@ const LEAST_FOR_SIGTERM: Duration = Duration::from_secs(2);
 /// A second delete counts from the first, so it often leaves no time at all. The pod's own hook
 /// would have run by then without us, and is owed its turn.
 const LEAST_FOR_HOOK: Duration = Duration::from_secs(2);
+/// A shorter wait has taken next to nothing from the pod, so there is nothing to share out.
+const BRIEF_WAIT: Duration = Duration::from_secs(2);
 /// Kubernetes keeps a deletion's time in whole seconds, so a smaller change is the same deletion.
 const SAME_DELETION: Duration = Duration::from_secs(1);
 /// A job that has not saved by then is not going to, however long the pod's grace period.
@@ -39,6 +41,8 @@ pub struct Schedule {
     /// When the pod's own grace period began, which is when the wait ended.
     waited: Option<Duration>,
     has_longer_grace: bool,
+    /// A second, shorter delete has come.
+    is_hastened: bool,
     wait_ends: Duration,
     hook_ends: Duration,
     killed_at: Duration,
@@ -54,6 +58,7 @@ impl Schedule {
             deadline: seconds(plan.deadline),
             waited: None,
             has_longer_grace: false,
+            is_hastened: false,
             restart_deadline: seconds(plan.restart_deadline),
             delete_deadline: plan.delete_deadline.map_or(Duration::MAX, seconds),
             wait_ends: seconds(plan.deadline),
@@ -87,9 +92,11 @@ impl Schedule {
     /// gets half, and the pod's half is halved again between its own hook and SIGTERM.
     fn share(&mut self, now: Duration, left: Duration) {
         let killed_at = now.saturating_add(left);
-        if !left.is_zero() && killed_at.saturating_add(SAME_DELETION) >= self.killed_at {
+        let is_sooner = killed_at.saturating_add(SAME_DELETION) < self.killed_at;
+        if !left.is_zero() && !is_sooner {
             return;
         }
+        self.is_hastened |= is_sooner && self.killed_at != Duration::MAX;
         let for_pod = self.own_grace.min(left / 2);
         let for_sigterm = if left >= self.own_grace {
             LEAST_FOR_SIGTERM.min(for_pod)
@@ -144,10 +151,18 @@ impl Schedule {
 
     /// When the pod's own hook must be over, whatever its own bound.
     pub fn hook_ends(&self) -> Duration {
-        if self.has_longer_grace {
-            self.hook_ends
+        // The kubelet then bounds it, as without us. That counts the delete's period from when it
+        // began to stop the container, which may be long after the delete.
+        let is_brief = self.waited.is_some_and(|waited| waited < BRIEF_WAIT);
+        let ends = if is_brief && !self.is_hastened && !self.gone {
+            Duration::MAX
         } else {
-            self.hook_ends.min(self.own_grace_ends())
+            self.hook_ends
+        };
+        if self.has_longer_grace {
+            ends
+        } else {
+            ends.min(self.own_grace_ends())
         }
     }
 
@@ -306,8 +321,26 @@ mod tests {
         }
         let mut schedule = after(30, &[(0, stop(600))]);
         schedule.lengthen_own_grace();
-        schedule.end_wait(Duration::ZERO);
+        schedule.end_wait(seconds(10));
         assert_eq!(schedule.hook_ends(), seconds(598));
+    }
+
+    #[test]
+    fn with_no_wait_only_a_later_delete_takes_time_from_the_pods_own_hook() {
+        let cases: &[(&[(u64, Notice)], u64)] = &[
+            (&[(0, stop(10))], 30),
+            // The kubelet is late, by a little and by more than the whole period.
+            (&[(0, stop(27))], 30),
+            (&[(0, stop(0))], 30),
+            (&[(0, stop(10)), (4, stop(6)), (11, stop(0))], 30),
+            (&[(0, stop(270)), (5, stop(0))], 7),
+            (&[(0, stop(270)), (5, Notice::Gone)], 5),
+        ];
+        for (notices, expected) in cases {
+            let mut schedule = after(30, notices);
+            schedule.end_wait(Duration::ZERO);
+            assert_eq!(schedule.hook_ends().as_secs(), *expected, "{notices:?}");
+        }
     }
 
     #[test]

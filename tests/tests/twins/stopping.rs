@@ -6,9 +6,12 @@
 use std::thread;
 use std::time::Duration;
 
-use lastcall_tests::twins::shapes::{self, OWN_GRACE, Shape};
-use lastcall_tests::twins::{self, ROUTES, Route, hook_warnings};
-use lastcall_tests::{Lab, eventually};
+use lastcall_tests::twins::shapes::{self, IDLE, OWN_GRACE, Shape, beside, hooked, running};
+use lastcall_tests::twins::{self, BOTH, INJECTED, ROUTES, Route, hook_warnings};
+use lastcall_tests::{BUSY, Lab, POD, eventually};
+use serde_json::json;
+
+use crate::pair::{keeping, start};
 
 const KILLED: i32 = 137;
 
@@ -44,5 +47,28 @@ fn compare(lab: &Lab, shape: &Shape, route: Route) {
             warnings.dedup();
             (warnings == expected).then_some(())
         });
+    }
+}
+
+#[test]
+fn the_pods_own_hooks_have_all_of_a_short_grace_period() {
+    let lab = Lab::shared("stop-short");
+    // Longer than the three quarters that are left to a hook after a wait for work.
+    let saving = |file: &str| {
+        let script = format!("sleep 19; touch /kept/$(hostname)-{file}");
+        let handler = json!({"exec": {"command": ["sh", "-c", script]}});
+        keeping(&lab, hooked(running(IDLE), &handler))
+    };
+    let [(terminal, kept), (companion, _)] = ["terminal", "companion"].map(saving);
+    let pods = start(&lab, &beside(terminal, companion));
+    lab.wait_reason(POD, INJECTED, BUSY, "Idle");
+
+    for name in BOTH {
+        lab.delete_pod_within(name, 24);
+    }
+    for (name, pod) in BOTH.iter().zip(&pods) {
+        lab.wait_gone(POD, pod);
+        let saved = ["terminal", "companion"].map(|it| kept.join(format!("{name}-{it}")).exists());
+        assert_eq!(saved, [true; 2], "{name}");
     }
 }
