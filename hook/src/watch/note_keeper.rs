@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use lastcall_protocol::Instructions;
 
 use crate::note::{Notes, Task, words};
-use crate::processes::{Finding, Job, jobs};
+use crate::processes::{Finding, Job, jobs, procfs};
 use crate::{memory, terminals};
 
 /// How true the time in a draft is kept.
@@ -39,8 +39,15 @@ impl NoteKeeper {
         let before = std::mem::replace(&mut self.jobs, jobs(users()));
         let kills = memory::kills();
         if std::mem::replace(&mut self.kills, kills) < kills {
-            let lives = |job: &Job| users().any(|it| it.pid == job.pid && it.reason.is_work());
-            let killed: Vec<_> = before.iter().filter(|job| !lives(job)).cloned().collect();
+            // The kill may have come since the look, and its victim takes a while to go.
+            let lives = |job: &Job| {
+                users().any(|it| it.pid == job.pid && it.reason.is_work())
+                    && !procfs::is_killed(job.pid)
+                    && procfs::lives(job.pid)
+            };
+            let is_new = |job: &&Job| before.iter().all(|old| old.pid != job.pid);
+            let seen = before.iter().chain(self.jobs.iter().filter(is_new));
+            let killed: Vec<_> = seen.filter(|job| !lives(job)).cloned().collect();
             let text = words::out_of_memory(&killed, Timestamp::now());
             self.notes.send(Task::Leave(text));
         }

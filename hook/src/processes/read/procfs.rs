@@ -72,12 +72,22 @@ pub fn lives(pid: Pid) -> bool {
     stat(pid).is_some_and(|stat| stat.process.state != State::Zombie)
 }
 
+/// Whether a process has been sent SIGKILL, which stays pending for as long as it takes to die.
+pub fn is_killed(pid: Pid) -> bool {
+    has_signal(pid, "ShdPnd:", Signal::KILL)
+}
+
 /// Whether a process is known to have a handler for `signal`.
 pub fn catches(pid: Pid, signal: Signal) -> bool {
+    has_signal(pid, "SigCgt:", signal)
+}
+
+/// Whether the mask on this `line` of `/proc/PID/status` has `signal`.
+fn has_signal(pid: Pid, line: &str, signal: Signal) -> bool {
     let status = page(&format!("/proc/{pid}/status")).unwrap_or_default();
-    let caught = status.lines().find_map(|line| line.strip_prefix("SigCgt:"));
-    let caught = caught.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    caught.is_some_and(|mask| mask & (1 << (signal.as_raw() - 1)) != 0)
+    let mask = status.lines().find_map(|it| it.strip_prefix(line));
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask & (1 << (signal.as_raw() - 1)) != 0)
 }
 
 /// The start of a file.
@@ -199,6 +209,20 @@ mod tests {
         assert_eq!(found.process, expected);
         assert_eq!((found.threads, found.foreground), (1, Some(42)));
         assert_eq!(parse_stat("42 (cut short) S 7", 100), None);
+    }
+
+    #[test]
+    fn a_kill_shows_from_the_moment_that_it_is_sent() {
+        let mut child = std::process::Command::new("sleep")
+            .arg("600")
+            .spawn()
+            .unwrap();
+        let pid = child.id().try_into().unwrap();
+        let before = is_killed(pid);
+        child.kill().unwrap();
+        let after = is_killed(pid);
+        child.wait().unwrap();
+        assert_eq!((before, after), (false, true));
     }
 
     #[test]
