@@ -259,6 +259,12 @@ fn twenty_stored_terminals_of_the_largest_size_hurt_nobody_and_can_be_shrunk_or_
     ] {
         for name in (0..count).map(|number| format!("{prefix}-{number}")) {
             assert!(store(api, &terminal(&name, spec)) > LARGEST - KIB);
+            // One at a time: a busy API server finishes none of several such writes before they time out.
+            let refused = replicas.wait(&format!("{name} to be refused"), || {
+                Some(status_only(api, &name)).filter(|large| reason(large, "Ready") == "TooLarge")
+            });
+            assert_eq!(refused["status"]["phase"], "Error");
+            assert!(message(&refused).contains("256 KiB"), "{refused}");
             too_large.push((api, name));
         }
     }
@@ -286,13 +292,6 @@ fn twenty_stored_terminals_of_the_largest_size_hurt_nobody_and_can_be_shrunk_or_
     replicas.assert_serve(&lab, "bystander");
     lab.chart(&[]);
 
-    for (api, name) in &too_large {
-        let refused = replicas.wait(&format!("{name} to be refused"), || {
-            Some(status_only(api, name)).filter(|large| reason(large, "Ready") == "TooLarge")
-        });
-        assert_eq!(refused["status"]["phase"], "Error");
-        assert!(message(&refused).contains("256 KiB"), "{refused}");
-    }
     replicas.replace();
     replicas.assert_serve(&lab, "latecomer");
     assert_keeps_pod(&lab, &grown);
