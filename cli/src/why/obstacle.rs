@@ -197,7 +197,7 @@ mod tests {
             (running(10), exit(143, 10), Some(10), None),
             (running(11), exit(143, 10), None, None),
         ] {
-            let case = format!("{state} after {last_state}, ready at {ready:?}");
+            let row = format!("{state} after {last_state}, ready at {ready:?}");
             let hook = json!({"postStart": {"exec": {"command": ["setup"]}}});
             let status = json!({"name": "shell", "restartCount": 1, "state": state, "lastState": last_state});
             let cache = Cache::of(&[json!({
@@ -227,7 +227,7 @@ mod tests {
                 (Some(cause), Some(text)) => cause.contains(text),
                 (cause, text) => cause.is_none() && text.is_none(),
             };
-            assert!(is_right, "{case}: {cause:?}");
+            assert!(is_right, "{row}: {cause:?}");
         }
     }
 }
