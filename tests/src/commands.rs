@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 
 use serde_json::{Value, json};
 
-use crate::{Kind, Lab, eventually};
+use crate::{Kind, Lab, POD, eventually, pods};
 
 /// The top of the checkout.
 pub fn root() -> &'static Path {
@@ -136,6 +136,12 @@ impl Lab {
     #[track_caller]
     pub fn chart(&self, flags: &[&str]) {
         stdout(&self.try_chart(flags));
+        // The API server keeps its connections to old replicas, which inject by the old values.
+        eventually("the webhook's old replicas to go", || {
+            let system = self.within("lastcall-system");
+            let replicas = system.list(POD, "app.kubernetes.io/component=webhook");
+            (!replicas.iter().any(pods::is_stopping)).then_some(())
+        });
         if flags.is_empty() {
             // A rollout ends a moment before the API server knows of the new endpoints, and the
             // next test's first pod must not fall into that moment.

@@ -157,10 +157,7 @@ fn each_broken_part_of_an_installation_is_found() {
     let lab = Lab::exclusive("check");
     let system = lab.within("lastcall-system");
     lab.chart(&["--set=agent.image=lab.invalid/absent:1,image.pullPolicy=Never,presets={open-webui,jupyterhub},controller.replicas=0,link.enabled=false,evictions.hold="]);
-    // The API server keeps its connections to the old replicas for as long as they serve.
-    eventually("the old replicas to go", || {
-        (system.list(POD, "").len() == 2).then_some(())
-    });
+    lab.wait_controllers(0);
     let report = Report::of(&lab, &[]);
     report.has(&[
         "failed agent image",

@@ -118,12 +118,6 @@ fn a_new_ca_reaches_running_pods_and_changes_no_status() {
 
     // Leaves the other tests a CA that lasts.
     lab.chart(&[]);
-    eventually("the old webhooks to go", || {
-        let all = lab
-            .within(SYSTEM)
-            .list(POD, "app.kubernetes.io/component=webhook");
-        all.iter().all(pods::is_ready).then_some(())
-    });
     let brief = lab.wait_link_address("idle").ca;
     lab.within(SYSTEM).delete(SECRET, "lastcall-webhook-ca");
     eventually("a new CA", || {
