@@ -13,6 +13,7 @@ mod observer;
 mod protections;
 mod record;
 mod settling;
+mod story;
 mod terminals;
 mod users;
 mod verdict;
@@ -140,8 +141,14 @@ fn run(lab: &Lab, flags: &Flags) -> (Verdict, bool) {
         (has_drained, settling::settle(lab, terminals, recorder))
     });
 
-    observer::read_outcomes(lab, recorder);
-    let mut verdict = Verdict::of(&recorder.open());
+    observer::read_events(lab, recorder);
+    let record = recorder.open();
+    let mut verdict = Verdict::of(&record);
+    for uid in &verdict.failed_pods {
+        let life = &record.lives[uid];
+        println!("What happened to pod {} ({uid}):", life.name);
+        println!("{}", story::tell(uid, life, &record.troubles).join("\n"));
+    }
     for (terminal, state) in states {
         let ruling = state.map_or_else(Ruling::Broken, |()| Ruling::Kept);
         verdict.add(Promise::StatusIsTrue, terminal, ruling);

@@ -123,8 +123,8 @@ fn disruption(pod: &Value) -> Option<Disruption> {
     }
 }
 
-/// Gives each life the outcomes that Events report under its name.
-pub fn read_outcomes(api: &Api, recorder: &Recorder) {
+/// Gives each life the Events under its name, and the outcomes that they report.
+pub fn read_events(api: &Api, recorder: &Recorder) {
     let events = api.list(EVENT, "");
     let mut record = recorder.open();
     for life in record.lives.values_mut() {
@@ -133,8 +133,17 @@ pub fn read_outcomes(api: &Api, recorder: &Recorder) {
             let message = event["message"].as_str().unwrap_or_default();
             event["involvedObject"]["name"] == life.name || message.starts_with(&prefix)
         });
-        life.outcomes = about_it
-            .filter_map(|event| OutcomeReason::parse(event["reason"].as_str()?))
-            .collect();
+        for event in about_it {
+            let text = |pointer| event.pointer(pointer).and_then(Value::as_str);
+            let [kind, reason, message] =
+                ["/involvedObject/kind", "/reason", "/message"].map(|it| text(it).unwrap_or(""));
+            life.outcomes.extend(OutcomeReason::parse(reason));
+            let time = text("/lastTimestamp").or(text("/metadata/creationTimestamp"));
+            let time = time
+                .and_then(|it| it.parse().ok())
+                .expect("an Event's time");
+            let said = format!("{kind} {reason}: {message}");
+            life.events.push((recorder.at(time), said));
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
+use jiff::Timestamp;
 use lastcall_api::reason::OutcomeReason;
 use serde_json::Value;
 
@@ -110,6 +111,8 @@ pub struct Life {
     pub culls: Vec<Seconds>,
     pub stop: Option<Stop>,
     pub outcomes: Vec<OutcomeReason>,
+    /// What Events said under its name, and when they last did.
+    pub events: Vec<(Seconds, String)>,
 }
 
 #[derive(Default)]
@@ -145,6 +148,11 @@ impl Recorder {
 
     pub fn now(&self) -> Seconds {
         self.start.elapsed().as_secs_f64()
+    }
+
+    /// A time by the machine's clock, by this one.
+    pub fn at(&self, time: Timestamp) -> Seconds {
+        self.now() - Timestamp::now().duration_since(time).as_secs_f64()
     }
 
     pub fn open(&self) -> MutexGuard<'_, Record> {

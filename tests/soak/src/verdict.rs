@@ -6,7 +6,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lastcall_api::reason::OutcomeReason::{
     self, DeadlineReached, StoppedIdle, WorkFinished, WorkKilled,
@@ -77,7 +77,11 @@ pub struct Tally {
 }
 
 #[derive(Debug, Default)]
-pub struct Verdict(BTreeMap<Promise, Tally>);
+pub struct Verdict {
+    tallies: BTreeMap<Promise, Tally>,
+    /// The UIDs of the pods to which a promise was broken.
+    pub failed_pods: BTreeSet<String>,
+}
 
 impl Verdict {
     pub fn of(record: &Record) -> Self {
@@ -91,6 +95,9 @@ impl Verdict {
             };
             let subject = format!("pod {} ({uid}) on {}", life.name, life.node);
             for (promise, ruling) in case.rulings() {
+                if matches!(ruling, Ruling::Broken(_)) {
+                    verdict.failed_pods.insert(uid.clone());
+                }
                 verdict.add(promise, &subject, ruling);
             }
         }
@@ -102,11 +109,11 @@ impl Verdict {
     }
 
     pub fn of_promise(&self, promise: Promise) -> Tally {
-        self.0.get(&promise).cloned().unwrap_or_default()
+        self.tallies.get(&promise).cloned().unwrap_or_default()
     }
 
     pub fn add(&mut self, promise: Promise, subject: &str, ruling: Ruling) {
-        let tally = self.0.entry(promise).or_default();
+        let tally = self.tallies.entry(promise).or_default();
         match ruling {
             Ruling::Kept => tally.kept += 1,
             Ruling::Excused => tally.excused += 1,

@@ -46,7 +46,7 @@ fn broken(life: Life, trouble: Option<Trouble>) -> Vec<Promise> {
         troubles: Vec::from_iter(trouble.map(|it| (it, 110.0..111.0))),
         ..Record::default()
     };
-    let tallies = Verdict::of(&record).0.into_iter();
+    let tallies = Verdict::of(&record).tallies.into_iter();
     let broken = tallies.filter(|(_, tally)| !tally.broken.is_empty());
     broken.map(|(promise, _)| promise).collect()
 }
