@@ -86,6 +86,8 @@ pub fn next_busy(
             Some(BusyCorrection::Withdraw)
         }
         (Some(word), _) => set(word.condition()).filter(|_| !hearing.its_turn),
+        // So is one that still dates its own word.
+        (None, Contact::Unlinked) if verdict == Reason::NodeLost && stored?.dated.is_some() => None,
         (None, Contact::Silent) if verdict != Reason::NodeLost => set(agent_silent()),
         // Only a word ends a silence, unless the silence was an earlier pod's.
         (None, _)
@@ -139,7 +141,7 @@ impl From<&v1::Condition> for StoredCondition {
 
 #[cfg(test)]
 mod tests {
-    use lastcall_api::link::BusyUpdate;
+    use lastcall_api::link::{BusyUpdate, dated};
 
     use super::*;
 
@@ -186,6 +188,10 @@ mod tests {
     fn busy_follows_a_current_word_and_nothing_older() {
         use Reason::{NodeLost, PodGone, Ready};
         let make = || Some(working("make").condition());
+        let renewed = || {
+            let message = dated("Running: make.", Timestamp::UNIX_EPOCH);
+            make().map(|busy| Condition { message, ..busy })
+        };
         let (lost, silent) = (Some(Busy::NodeLost.condition()), Some(agent_silent()));
         let its_turn = Hearing {
             its_turn: true,
@@ -206,6 +212,9 @@ mod tests {
             (make(), Ready, quiet(Contact::Silent), "AgentSilent"),
             (None, Ready, quiet(Contact::Silent), "AgentSilent"),
             (make(), NodeLost, quiet(Contact::Silent), "NodeLost"),
+            (make(), NodeLost, quiet(Contact::Unlinked), "NodeLost"),
+            (renewed(), NodeLost, quiet(Contact::Unlinked), "as it is"),
+            (renewed(), NodeLost, quiet(Contact::Silent), "NodeLost"),
             (lost, Ready, quiet(Contact::Awaited), "withdrawn"),
             (silent.clone(), Ready, quiet(Contact::Awaited), "as it is"),
             (silent.clone(), Ready, says(Busy::Idle), "Idle"),

@@ -3,6 +3,7 @@
 use k8s_openapi::api::core::v1::Service;
 use kube::Api;
 use lastcall_api::names;
+use lastcall_api::reason::LinkReason;
 use serde_json::{Value, json};
 
 use super::pods::TerminalPod;
@@ -23,7 +24,7 @@ pub async fn check(
     };
     let is_unlinked = |terminal: &&TerminalPod| {
         let linked = terminal.pod.condition(names::LINKED);
-        linked.is_some_and(|linked| linked.status == "False")
+        linked.is_some_and(|linked| linked.reason == LinkReason::ControllerUnreachable.as_str())
     };
     let unlinked: Vec<_> = (terminals.iter().filter(is_unlinked))
         .map(|terminal| output::pod_name(&terminal.pod))

@@ -53,7 +53,9 @@ impl Reconciler<'_> {
             return Ok(());
         };
         let entry = pod_condition(&condition, pod.linked.as_deref());
-        if self.cluster.write_pod_conditions(pod, vec![entry]).await? {
+        let is_written = self.cluster.write_pod_conditions(pod, vec![entry]).await?;
+        // A lost node has its Event already.
+        if is_written && condition.reason != LinkReason::NodeLost.as_str() {
             let event = Event::from(&condition);
             self.cluster.record(&pod.target(), event).await;
         }
@@ -63,13 +65,20 @@ impl Reconciler<'_> {
 
 /// What `lastcall.dev/Linked` should say, if that is not what it says.
 fn linked(pod: &PodSummary, contact: Contact) -> Option<Condition> {
-    // The silence of an agent that does not run, or whose node is lost, has a better explanation.
-    let should_be_heard = pod.is_live() && pod.agent_runs && pod.verdict.reason != Reason::NodeLost;
+    // The silence of an agent that does not run has a better explanation.
+    let should_be_heard = pod.is_live() && pod.agent_runs;
+    let is_node_lost = pod.verdict.reason == Reason::NodeLost;
     let (status, reason, message) = match contact {
         Contact::Linked if pod.linked.is_some() => (
             Truth::True,
             LinkReason::Connected,
             "The agent reaches the controller.",
+        ),
+        // Said all the same: an agent with rights answers it if the node is only slow to report.
+        Contact::Unlinked | Contact::Silent if should_be_heard && is_node_lost => (
+            Truth::False,
+            LinkReason::NodeLost,
+            "The agent is not heard, and its node has stopped answering.",
         ),
         Contact::Unlinked | Contact::Silent if should_be_heard => (
             Truth::False,

@@ -128,6 +128,11 @@ impl Planner<'_> {
         plan.say(phase.unwrap_or(Phase::Error), reason, message);
     }
 
+    /// The pod, unless it has ended or is being deleted.
+    fn live_pod(&self) -> Option<&Arc<PodSummary>> {
+        self.facts.pod.as_ref().filter(|pod| pod.ending.is_none())
+    }
+
     fn has_placeholder(&self) -> bool {
         self.ownership(Child::Placeholder)
             .is_some_and(|job| job.is_owned_by(self.terminal))
@@ -162,11 +167,7 @@ impl Planner<'_> {
         }
         // With no pod, nothing is made: a claim that was deleted to start afresh stays deleted,
         // and the next pod brings all that it needs.
-        let in_use = self
-            .facts
-            .pod
-            .as_ref()
-            .is_some_and(|pod| pod.ending.is_none());
+        let in_use = self.live_pod().is_some();
         let drifted = |child: &Child| match (self.ownership(*child), child.wanted(terminal, spec)) {
             (None, wanted) => wanted.is_some() && in_use,
             (Some(found), Some(wanted)) => {

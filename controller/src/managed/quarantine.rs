@@ -137,7 +137,11 @@ pub fn guarded_plan(
 
     let mut plan = plan::next_step(terminal, spec, facts, settings, now);
     let Some(step) = plan.step.as_ref().map(plan::Step::name) else {
-        if let Some(handling) = &mut plan.status.handling {
+        // A new process has heard no agent yet. The step that killed the last one keeps its tries.
+        let postponed = plan.postponed.as_ref().map(plan::Step::name);
+        if let Some(handling) = &mut plan.status.handling
+            && postponed != Some(&handling.step)
+        {
             (handling.state, handling.message) = (HandlingState::Done, None);
         }
         return plan;

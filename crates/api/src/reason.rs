@@ -93,6 +93,8 @@ reasons! {
         Connected,
         /// The agent does not reach the controller.
         ControllerUnreachable,
+        /// The same, on a node that has stopped answering.
+        NodeLost,
     }
 }
 

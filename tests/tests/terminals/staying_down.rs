@@ -11,7 +11,7 @@ use lastcall_tests::{
 };
 use serde_json::{Value, json};
 
-use crate::support::{Terminals, failing, terminal, text};
+use crate::support::{Terminals, assert_keeps_pod, failing, start_work, terminal, text};
 
 /// Every version of the namespace's one terminal after `first`, up to `last`.
 pub fn history(lab: &Lab, first: &Value, last: &Value) -> Vec<Value> {
@@ -151,6 +151,49 @@ fn a_busy_terminal_outlives_its_timeout_and_an_idle_one_stays_down_until_newer_a
         &json!({"metadata": {"annotations": {"lastcall.dev/activity": Timestamp::now()}}}),
     );
     assert_eq!(lab.wait_back(&idle)["status"]["restarts"], 0);
+}
+
+#[test]
+fn work_that_begins_while_a_cull_is_held_up_calls_the_cull_off() {
+    let lab = Lab::shared("held-up");
+    let name = &lab.namespace;
+    lab.create(MANAGED_TERMINAL, &terminal("ada", &json!({})));
+    let running = lab.wait_phase("ada", "Running");
+    // To the controller, this is as good as an API server that goes down between two requests.
+    lab.apply(&format!(
+        "apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{name: {name}}}
+spec:
+  matchConstraints:
+    namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {name}}}}}
+    resourceRules: [{{apiGroups: [''], apiVersions: [v1], operations: [DELETE], resources: [pods]}}]
+  validations: [{{expression: 'false', reason: Forbidden}}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{name: {name}}}
+spec: {{policyName: {name}, validationActions: [Deny]}}"
+    ));
+    let dry_run = format!("{}?dryRun=All", lab.path(POD, "ada"));
+    let may_delete = || lab.request("DELETE", &dry_run, None);
+    eventually("the policy", || may_delete().err());
+    lab.edit("ada", &json!({"idleTimeout": "1s"}));
+    lab.wait_event("ada", "StepFailed");
+
+    start_work(&lab, "ada");
+    lab.wait_phase("ada", "Running");
+    let kinds = "validatingadmissionpolicy,validatingadmissionpolicybinding";
+    lab.kubectl(&["delete", kinds, name]);
+    eventually("the policy to go", || may_delete().ok());
+    let at_rest = lab.wait_for(MANAGED_TERMINAL, "ada", "no step under way", |ada| {
+        ada["status"]["handling"]["state"] == "Done"
+    });
+    assert_eq!(at_rest["status"]["lastExit"], Value::Null);
+    assert_keeps_pod(&lab, &running);
+
+    lab.exec("ada", &["sh", "-c", "echo >/tmp/done"]);
+    assert_no_pod(&lab, "ada", "Idle");
 }
 
 #[test]

@@ -50,6 +50,8 @@ pub struct Plan {
     pub step: Option<Step>,
     /// Whether no other terminal's step may run beside this one.
     pub alone: bool,
+    /// A step that is due, but waits for the agent's word.
+    pub postponed: Option<Step>,
     /// When the passing of time will change the plan.
     pub due: Option<Timestamp>,
     /// In whole seconds, as a status stores it.
@@ -70,6 +72,7 @@ impl Plan {
             status,
             step: None,
             alone: false,
+            postponed: None,
             due: None,
             now,
         }

@@ -8,7 +8,7 @@ use lastcall_api::terminal::{Phase, Span};
 use lastcall_api::{Busy, BusyReason, ReadyReason, names};
 use lastcall_protocol::text;
 
-use super::draft::{Plan, span_until};
+use super::draft::{Plan, Step, span_until};
 use super::facts::{Planner, Quorum};
 use crate::hearing::Hearing;
 
@@ -75,12 +75,7 @@ impl Planner<'_> {
             );
         }
         // A new or stricter label takes nobody's running terminal away.
-        let running = self
-            .facts
-            .pod
-            .as_ref()
-            .is_some_and(|pod| pod.ending.is_none());
-        if let Some(why) = missing.filter(|_| !running) {
+        if let Some(why) = missing.filter(|_| self.live_pod().is_none()) {
             return Intent::Await(why);
         }
         let end = plan
@@ -116,10 +111,10 @@ impl Planner<'_> {
     /// Whether its pod was made before it needed any approval. An approval's bounds are not that
     /// pod's. The pod tells, and not the status, which grants nothing.
     fn predates_approvals(&self) -> bool {
-        let running = self.facts.pod.as_ref().filter(|pod| pod.ending.is_none());
         // Ours comes only with approvals or with no need for any, so then a deadline is the template's.
         let unapproved = self.spec.approved_by.is_empty() && self.facts.quorum != Quorum::Of(0);
-        running.is_some_and(|pod| !pod.has_deadline || unapproved)
+        self.live_pod()
+            .is_some_and(|pod| !pod.has_deadline || unapproved)
     }
 
     /// What stands between the terminal and a pod. Only the spec and the namespace have a say.
@@ -190,7 +185,9 @@ impl Planner<'_> {
     /// The time of the last activity, if the terminal is idle or is to turn idle now.
     fn idleness(&self, plan: &mut Plan, idle_since: Option<Timestamp>) -> Option<Timestamp> {
         let activity = self.terminal.activity;
-        if plan.status.phase == Some(Phase::Idle) {
+        // A deletion can fail for minutes, and work can begin meanwhile. So the decision is made
+        // anew for as long as the pod is there to be used.
+        if plan.status.phase == Some(Phase::Idle) && self.live_pod().is_none() {
             let since = idle_since.unwrap_or(plan.now);
             return activity
                 .is_none_or(|activity| activity <= since)
@@ -223,6 +220,7 @@ impl Planner<'_> {
         if hearing.is_none_or(confirms) {
             return Some(last);
         }
+        plan.postponed = Some(Step::DeletePod(pod.uid.clone()));
         plan.has_come(Span::seconds(1).after(plan.now));
         None
     }

@@ -12,6 +12,7 @@ use super::report::{MAX_FAILURES, Tally, has_recorded_end, record_end, verdict};
 use crate::cache::node::NodeState;
 use crate::cache::pod::PodSummary;
 use crate::clock::after;
+use crate::hearing::Contact;
 use crate::pace::HEALTHY_SPELL;
 
 /// The wait before the next pod grows by this with each failure after the first.
@@ -20,6 +21,8 @@ const BACKOFF: Span = Span::seconds(10);
 const NODE_PATIENCE: Span = Span::seconds(30);
 /// An agent's silence is no event.
 const LOOK_AGAIN: Span = Span::seconds(5);
+/// The reason for the end of a pod that was unready for too long.
+const NOT_READY: &str = "NotReady";
 
 impl Planner<'_> {
     /// For a terminal that should run.
@@ -34,6 +37,9 @@ impl Planner<'_> {
             return self.make_pod(plan, deadline);
         };
         let verdict = verdict(pod, self.facts.node);
+        if pod.ending.is_none() {
+            reconsider_end(plan, &pod.uid);
+        }
 
         let outdated = !pod.started
             && pod
@@ -55,7 +61,7 @@ impl Planner<'_> {
         let overdue = self.overdue(plan, pod, &verdict);
         match &overdue {
             Some(why) if plan.status.failures < MAX_FAILURES - 1 => {
-                record_end(plan, &pod.uid, "NotReady", why.clone(), Tally::Failure);
+                record_end(plan, &pod.uid, NOT_READY, why.clone(), Tally::Failure);
             }
             Some(_) => plan.status.failures = MAX_FAILURES,
             None => {}
@@ -159,13 +165,19 @@ impl Planner<'_> {
         }
     }
 
-    /// Whether a pod on a silent node is heard to run, and should stay. After an outage of the API
+    /// Whether a pod on a silent node may still run, and should stay. After an outage of the API
     /// server, a sound node can be slow to report. Once the pod is deleted, only its work keeps it.
     fn lives_on(&self, plan: &Plan, pod: &PodSummary) -> bool {
-        let is_heard = (self.facts.hearing.as_ref()).is_some_and(|it| it.vouched.is_some());
+        let may_run = (self.facts.hearing.as_ref()).is_some_and(|it| match it.contact {
+            Contact::Linked => true,
+            // A cut link or a new leader proves nothing. An agent that never ran is awaited for ever.
+            Contact::Awaited | Contact::Unlinked => pod.agent_started,
+            Contact::Silent => false,
+        });
+        let is_idle = (plan.status.condition(names::BUSY)).is_some_and(|it| it.status == "False");
         let grace = Duration::from_secs(pod.grace.into());
-        let is_owed_time = |deleted| is_busy(plan) && plan.now < after(deleted, grace);
-        is_heard && pod.deleted.is_none_or(is_owed_time)
+        let is_owed_time = |deleted| !is_idle && plan.now < after(deleted, grace);
+        may_run && pod.deleted.is_none_or(is_owed_time)
     }
 
     fn make_pod(&self, plan: &mut Plan, deadline: Option<Span>) {
@@ -220,6 +232,24 @@ impl Planner<'_> {
             .unwrap_or(self.settings.ready_timeout);
         plan.has_come(timeout.after(since))
             .then(|| format!("Not ready within {timeout}. {}", verdict.message))
+    }
+}
+
+/// For a terminal that should run: takes back an end that we decided on and could not yet carry
+/// out, if the grounds for it have gone.
+fn reconsider_end(plan: &mut Plan, uid: &str) {
+    let Some(exit) = (plan.status.last_exit.as_ref()).filter(|_| has_recorded_end(plan, uid))
+    else {
+        return;
+    };
+    let timed_out = [ReadyReason::Idle, ReadyReason::Expired].map(ReadyReason::as_str);
+    if timed_out.contains(&exit.reason.as_str()) {
+        plan.status.last_exit = None;
+    } else if exit.reason == NOT_READY && is_busy(plan) {
+        let status = &mut plan.status;
+        status.last_exit = None;
+        status.restarts = status.restarts.saturating_sub(1);
+        status.failures = status.failures.saturating_sub(1);
     }
 }
 

@@ -121,7 +121,7 @@ pub fn verdict(pod: &Arc<PodSummary>, node: NodeState) -> Verdict {
     Arc::clone(pod).on_node(node.is_lost()).verdict.clone()
 }
 
-/// Whether the end of this pod is on record. Such a pod is removed, even if it recovers.
+/// Whether the end of this pod is on record. Such a pod is removed.
 pub fn has_recorded_end(plan: &Plan, uid: &str) -> bool {
     plan.status
         .last_exit

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::hearing::Hearing;
 use crate::managed::scene::Scene;
 use crate::testing::at;
 
@@ -52,6 +53,22 @@ fn a_step_that_keeps_killing_the_controller_is_tried_alone_and_then_not_at_all()
         scene.start_pod(9999);
         assert_eq!(handling(&scene), ("CreatePod", HandlingState::Done, 1));
     }
+}
+
+#[test]
+fn a_cull_keeps_its_tries_while_each_new_process_waits_for_the_agent() {
+    let mut scene = Scene::running(json!({"idleTimeout": "1m"}));
+    for tries in 1..=MAX_TRIES + 1 {
+        scene.attempt = Attempt::default();
+        scene.facts.hearing = Some(Hearing::default());
+        assert_eq!(scene.step(60), None);
+        scene.facts.hearing = Some(Hearing {
+            vouched: Some(at(60)),
+            ..Hearing::default()
+        });
+        assert_eq!(scene.step(60).is_some(), tries <= MAX_TRIES);
+    }
+    assert_eq!(scene.state(), (Phase::Error, "Quarantined"));
 }
 
 #[test]

@@ -72,6 +72,25 @@ fn a_container_that_restarts_in_place_is_counted_and_its_pod_left_alone() {
 }
 
 #[test]
+fn an_unready_pod_that_could_not_be_deleted_yet_is_kept_if_work_begins_in_it() {
+    let mut scene = Scene::running(json!({"readyTimeout": "20s"}));
+    scene.become_(Reason::NotReady, 0);
+    assert_eq!(scene.step(20), Some(delete(1)));
+
+    scene.agent_says(&Busy::Working(vec![]), 21);
+    assert_eq!((scene.step(21), scene.step(YEAR)), (None, None));
+    let status = &scene.terminal.status;
+    assert_eq!(
+        (&status.last_exit, status.restarts, status.failures),
+        (&None, 0, 0)
+    );
+
+    scene.agent_says(&Busy::Idle, YEAR);
+    assert_eq!(scene.step(YEAR), Some(delete(1)));
+    assert_eq!(scene.terminal.status.restarts, 1);
+}
+
+#[test]
 fn a_pod_that_never_gets_ready_is_replaced_with_backoff_and_then_given_up() {
     let mut scene = Scene::new(json!({"readyTimeout": "20s"}));
     for (pod, start, next) in [(1, 0, 20), (2, 20, 50)] {
@@ -254,6 +273,33 @@ fn a_pod_whose_agent_is_heard_outlives_its_nodes_silence() {
         });
         let force = Step::ForcePod("pod-1".into());
         assert_eq!(scene.step(second) == Some(force), forced, "{second}");
+    }
+}
+
+#[test]
+fn a_pod_on_a_silent_node_is_forced_away_only_once_its_agent_is_silent_too() {
+    for (contact, agent_started, deleted, forced) in [
+        (Contact::Awaited, true, None, false),
+        (Contact::Unlinked, true, None, false),
+        (Contact::Silent, true, None, true),
+        (Contact::Awaited, false, None, true),
+        (Contact::Awaited, true, Some(400), false),
+        (Contact::Awaited, true, Some(130), true),
+        (Contact::Silent, true, Some(400), true),
+    ] {
+        let mut scene = Scene::running(json!({}));
+        scene.facts.node = NodeState::Silent(at(100));
+        scene.facts.hearing = Some(Hearing {
+            contact,
+            ..Hearing::default()
+        });
+        let pod = scene.pod();
+        (pod.agent_started, pod.deleted, pod.grace) = (agent_started, deleted.map(at), 270);
+        assert_eq!(
+            scene.step(401),
+            forced.then(|| Step::ForcePod("pod-1".into())),
+            "{contact:?} {agent_started} {deleted:?}"
+        );
     }
 }
 

@@ -1,6 +1,7 @@
 //! A terminal that should not run goes down, and stays down.
 
 use super::*;
+use crate::hearing::Hearing;
 
 #[test]
 fn an_idle_terminal_is_marked_before_its_pod_goes_and_only_newer_activity_wakes_it() {
@@ -67,7 +68,7 @@ fn idleness_counts_from_the_end_of_the_work() {
 fn nothing_is_culled_until_its_agent_has_called_it_idle_after_the_time_ran_out() {
     let mut scene = Scene::running(json!({"idleTimeout": "1m"}));
     let vouched = |second| {
-        Some(crate::hearing::Hearing {
+        Some(Hearing {
             vouched: Some(at(second)),
             ..Default::default()
         })
@@ -76,6 +77,40 @@ fn nothing_is_culled_until_its_agent_has_called_it_idle_after_the_time_ran_out()
     assert_eq!((scene.step(70), scene.due), (None, Some(at(71))));
     scene.facts.hearing = vouched(71);
     assert_eq!(scene.step(71), Some(delete(1)));
+}
+
+#[test]
+fn a_pod_that_could_not_be_deleted_yet_is_kept_once_the_grounds_for_that_have_gone() {
+    let idle = json!({"idleTimeout": "1m"});
+    let cases: [(_, fn(&mut Scene)); 6] = [
+        (&idle, |scene| scene.agent_says(&Busy::Working(vec![]), 61)),
+        (&idle, |scene| scene.agent_says(&Busy::InUse, 61)),
+        (&idle, |scene| scene.terminal.activity = Some(at(61))),
+        (&idle, |scene| scene.edit(&json!({"idleTimeout": "1h"}))),
+        // Work may have begun behind a cut link.
+        (&idle, |scene| {
+            scene.facts.hearing = Some(Hearing::default());
+        }),
+        (&json!({"maxLifetime": "1m"}), |scene| {
+            scene.edit(&json!({"maxLifetime": "1h"}));
+        }),
+    ];
+    for (spec, change) in cases {
+        let mut scene = Scene::running(spec.clone());
+        assert_eq!(scene.step(60), Some(delete(1)));
+        assert_eq!(scene.step(61), Some(delete(1)));
+        let mut deleted = scene.clone();
+
+        change(&mut scene);
+        assert_eq!((scene.step(62), scene.state().0), (None, Phase::Running));
+        let status = &scene.terminal.status;
+        assert_eq!((&status.last_exit, status.restarts), (&None, 0));
+
+        deleted.terminate(Ending::Deleted);
+        change(&mut deleted);
+        assert_eq!(deleted.step(62), None);
+        assert!(matches!(deleted.last_exit(), "Idle" | "Expired"));
+    }
 }
 
 #[test]
