@@ -36,6 +36,11 @@ impl View {
             renewed: state.renewed,
         }
     }
+
+    /// Whether nothing but the date is new since `said`.
+    fn only_renews(&self, said: &Self) -> bool {
+        (self.verdicts, &self.busy) == (said.verdicts, &said.busy)
+    }
 }
 
 /// While the controller says that it does not hear us, has `Busy` [`dated`] now and then. While
@@ -118,7 +123,9 @@ pub async fn run(client: Client, me: Target, state: Shared) {
         let outcome = if view == said {
             Ok(())
         } else {
-            writer.write_conditions(&view).await
+            writer
+                .write_conditions(&view, view.only_renews(&said))
+                .await
         };
         // An agent may have the right to record Events and none to write the owner's status.
         match writer.write_events().await.and(outcome) {
@@ -144,7 +151,7 @@ struct Writer {
 }
 
 impl Writer {
-    async fn write_conditions(&mut self, view: &View) -> Result<(), Error> {
+    async fn write_conditions(&mut self, view: &View, only_renews: bool) -> Result<(), Error> {
         let reference = self
             .state
             .borrow()
@@ -172,7 +179,7 @@ impl Writer {
                     .any(|word| conditions::agrees(seen.conditions(), &word.condition()));
             let busy = view.busy.as_ref();
             let mut busy = busy
-                .filter(|busy| has_our_word || !busy.only_corrects)
+                .filter(|busy| has_our_word || !busy.only_corrects || view.renewed.is_some())
                 .map(BusyUpdate::condition);
             if let (Some(busy), Some(renewed)) = (&mut busy, view.renewed) {
                 busy.message = dated(&busy.message, renewed);
@@ -188,7 +195,8 @@ impl Writer {
                     return Ok(Vec::new());
                 };
                 let serving = (health(&pod, Timestamp::now()).condition(), Compare::Reason);
-                Ok(std::iter::once(serving)
+                // The controller knows of a silent node, and would only put its verdict back.
+                Ok(((!only_renews).then_some(serving).into_iter())
                     .chain(busy.map(|busy| (busy, Compare::Message)))
                     .collect())
             }

@@ -56,6 +56,14 @@ impl StoredCondition {
         self.says(wanted) && self.fingerprint == fingerprint(&wanted.message)
     }
 
+    /// For `Busy`: since when nobody can tell if work runs, because the agent is not heard.
+    pub fn unheard_since(&self) -> Option<Timestamp> {
+        use BusyReason::{AgentSilent, NodeLost};
+        let reason = BusyReason::parse(&self.reason);
+        self.since
+            .filter(|_| matches!(reason, Some(AgentSilent | NodeLost)))
+    }
+
     /// Whether this is a `Busy` that no agent says.
     pub fn is_controllers(&self) -> bool {
         use BusyReason::{AgentSilent, NodeLost, PodGone};

@@ -32,8 +32,8 @@ impl Reconciler<'_> {
         };
         let mut again = None;
         for Member { pod, policy, .. } in item.members.iter().filter(|it| it.pod.is_live()) {
-            // Only an agent's present word counts. Its silence has a condition of its own.
-            let Some(busy) = self.cache.agents.hearing(pod).and_then(|it| it.busy) else {
+            // A short break in the link stops nothing. A long silence has a condition of its own.
+            let Some(busy) = self.cache.agents.last_busy(pod) else {
                 continue;
             };
             let mut state = busy.keep_alive;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use lastcall_api::link::{Address, Look, Word};
+use lastcall_api::link::{Address, BusyUpdate, Look, Word};
 use lastcall_daemon::rate_limit::RateLimit;
 use lastcall_inject::{Config, Policy, policy};
 use parking_lot::Mutex;
@@ -214,6 +214,13 @@ impl Agents {
         unfinished
             .filter_map(|agent| Some((of(agent)?, agent.pod.clone())))
             .collect()
+    }
+
+    /// What `pod`'s agent last said of `Busy`, while that counts.
+    pub fn last_busy(&self, pod: &PodSummary) -> Option<BusyUpdate> {
+        let table = self.table.lock();
+        let record = &table.get(pod.uid.as_str())?.record;
+        record.last_busy(Timestamp::now()).cloned()
     }
 
     /// What has been heard from `pod`'s agent; `None` if that can have no link.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use lastcall_api::Busy;
-use lastcall_api::link::Word;
+use lastcall_api::link::{BusyUpdate, Word};
 
 use crate::clock::{after, before};
 use crate::conditions::StoredCondition;
@@ -88,6 +88,12 @@ impl Record {
         self.heard.as_ref().map(|heard| (&heard.word, heard.at))
     }
 
+    /// The last word on `Busy`, unless so long a silence has followed that it no longer counts.
+    pub fn last_busy(&self, now: Timestamp) -> Option<&BusyUpdate> {
+        let heard = self.heard.as_ref().filter(|it| now <= after(it.at, SILENT));
+        heard?.word.busy.as_ref()
+    }
+
     /// Since when work has run, while the agent can be believed.
     pub fn working_since(&self, now: Timestamp) -> Option<Timestamp> {
         let is_heard = matches!(self.contact(now), Contact::Linked | Contact::Awaited);
@@ -153,7 +159,7 @@ impl Record {
 
 #[cfg(test)]
 mod tests {
-    use lastcall_api::link::{BusyUpdate, dated};
+    use lastcall_api::link::dated;
 
     use super::*;
 
@@ -213,6 +219,8 @@ mod tests {
             assert_eq!(hearing.contact, contact, "at {second}");
             assert_eq!(hearing.busy.is_some(), contact == Contact::Linked);
             assert_eq!(hearing.vouched.is_some(), contact == Contact::Linked);
+            let last = record.last_busy(at(second));
+            assert_eq!(last.is_some(), contact != Contact::Silent);
         }
     }
 

@@ -4,6 +4,7 @@ mod draft;
 mod events;
 mod facts;
 mod intent;
+mod lost_node;
 mod replacement;
 mod report;
 #[cfg(test)]

@@ -30,6 +30,7 @@ fn keep_alives_spare_running_work_until_their_cap_and_say_when_they_fail() {
     quicken_keep_alives(lab, &[&ca]);
     thread::scope(|scope| {
         scope.spawn(|| open_webui(lab));
+        scope.spawn(|| a_short_break_in_the_link_stops_nothing(lab));
         scope.spawn(|| kubeflow(lab));
         scope.spawn(|| kubeflow_workspaces(lab));
         scope.spawn(|| che(lab));
@@ -42,7 +43,7 @@ fn keep_alives_spare_running_work_until_their_cap_and_say_when_they_fail() {
 /// `active` is the last activity that the culler knows of.
 #[track_caller]
 fn is_spared_only_while_it_works(lab: &Lab, pod: &str, active: impl Fn() -> Option<Timestamp>) {
-    let is_culled = || active().is_none_or(|it| it + TIMEOUT < Timestamp::now());
+    let is_culled = || is_too_old(active());
     lab.wait_ready(pod);
     eventually(&format!("idle {pod} to be culled"), || {
         is_culled().then_some(())
@@ -62,6 +63,10 @@ fn is_spared_only_while_it_works(lab: &Lab, pod: &str, active: impl Fn() -> Opti
     });
 }
 
+fn is_too_old(activity: Option<Timestamp>) -> bool {
+    activity.is_none_or(|it| it + TIMEOUT < Timestamp::now())
+}
+
 fn time(text: &Value) -> Option<Timestamp> {
     text.as_str()?.parse().ok()
 }
@@ -70,11 +75,30 @@ fn last_activity(lab: &Lab, terminal: &str) -> Option<Timestamp> {
     time(&lab.get(TERMINAL, terminal)?["status"]["lastActivityAt"])
 }
 
-fn open_webui(lab: &Lab) {
+fn start_open_webui(lab: &Lab, name: &str) -> Value {
     let labels =
-        json!({"app.kubernetes.io/managed-by": "terminals", "openwebui.com/terminal": "webui"});
-    lab.start(&lab.terminal("webui", pod("", labels)));
+        json!({"app.kubernetes.io/managed-by": "terminals", "openwebui.com/terminal": name});
+    lab.start(&lab.terminal(name, pod("", labels)))
+}
+
+fn open_webui(lab: &Lab) {
+    start_open_webui(lab, "webui");
     is_spared_only_while_it_works(lab, "webui-pod", || last_activity(lab, "webui"));
+}
+
+fn a_short_break_in_the_link_stops_nothing(lab: &Lab) {
+    let pod = start_open_webui(lab, "cut");
+    let is_culled = || is_too_old(last_activity(lab, "cut"));
+    lab.start_work("cut-pod");
+    eventually("word of the work", || (!is_culled()).then_some(()));
+
+    lab.iptables_in(&pod, "-A OUTPUT -p tcp --dport 9443 -j DROP");
+    // A word is current for 15 s.
+    let longer = TIMEOUT.unsigned_abs() + Duration::from_secs(20);
+    throughout(longer, "it is spared", || !is_culled());
+    eventually("the silence to end the keep-alive", || {
+        is_culled().then_some(())
+    });
 }
 
 /// Its culler skips a notebook that it has checked lately. Otherwise an old, idle kernel decides.

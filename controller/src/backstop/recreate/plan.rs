@@ -13,6 +13,7 @@ use super::manifest::Manifest;
 use crate::backstop::resource::Status;
 use crate::cache::pod::PodSummary;
 use crate::clock::after;
+use crate::conditions::StoredCondition;
 use crate::pace::Pace;
 
 /// How many pods in a row may end without ever being ready.
@@ -159,6 +160,9 @@ impl Recreation {
         else {
             return Action::Rest;
         };
+        // Work that had stopped the clock may run on behind a cut link.
+        let unheard = (status.busy.as_ref()).and_then(StoredCondition::unheard_since);
+        let since = unheard.map_or(since, |unheard| unheard.max(since));
         let due = after(since, seconds(how.ready_timeout_seconds));
         if now < due {
             return Action::Wait(due);

@@ -50,7 +50,7 @@ pub struct Plan {
     pub step: Option<Step>,
     /// Whether no other terminal's step may run beside this one.
     pub alone: bool,
-    /// A step that is due, but waits for the agent's word.
+    /// A step that waits for the agent's word, or for its silence.
     pub postponed: Option<Step>,
     /// When the passing of time will change the plan.
     pub due: Option<Timestamp>,

@@ -185,13 +185,15 @@ impl Planner<'_> {
     /// The time of the last activity, if the terminal is idle or is to turn idle now.
     fn idleness(&self, plan: &mut Plan, idle_since: Option<Timestamp>) -> Option<Timestamp> {
         let activity = self.terminal.activity;
+        let marked =
+            (plan.status.phase == Some(Phase::Idle)).then(|| idle_since.unwrap_or(plan.now));
+        if marked.is_some() && activity > marked {
+            return None;
+        }
         // A deletion can fail for minutes, and work can begin meanwhile. So the decision is made
         // anew for as long as the pod is there to be used.
-        if plan.status.phase == Some(Phase::Idle) && self.live_pod().is_none() {
-            let since = idle_since.unwrap_or(plan.now);
-            return activity
-                .is_none_or(|activity| activity <= since)
-                .then_some(since);
+        if self.live_pod().is_none() && marked.is_some() {
+            return marked;
         }
         // Only a live agent's word that nothing runs will do. Silence may hide a long job.
         let pod = self.facts.pod.as_ref().filter(|pod| pod.agent_runs)?;
@@ -218,11 +220,11 @@ impl Planner<'_> {
                     .is_none_or(|it| it.state == Busy::Idle)
         };
         if hearing.is_none_or(confirms) {
-            return Some(last);
+            return marked.or(Some(last));
         }
         plan.postponed = Some(Step::DeletePod(pod.uid.clone()));
         plan.has_come(Span::seconds(1).after(plan.now));
-        None
+        marked
     }
 }
 

@@ -1,28 +1,25 @@
 //! When a terminal's pod is made, replaced, forced away or given up.
 
-use std::time::Duration;
-
+use jiff::Timestamp;
 use lastcall_api::terminal::{Phase, READY, Span};
 use lastcall_api::{Ending, ReadyReason, Reason, Verdict, names};
 
 use super::draft::{Plan, Step};
 use super::facts::Planner;
 use super::intent::Down;
-use super::report::{MAX_FAILURES, Tally, has_recorded_end, record_end, verdict};
+use super::report::{MAX_FAILURES, Tally, has_recorded_end, record_end, verdict, withdraw_end};
 use crate::cache::node::NodeState;
 use crate::cache::pod::PodSummary;
 use crate::clock::after;
-use crate::hearing::Contact;
+use crate::conditions::StoredCondition;
 use crate::pace::HEALTHY_SPELL;
 
 /// The wait before the next pod grows by this with each failure after the first.
 const BACKOFF: Span = Span::seconds(10);
-/// Long enough for a restarted kubelet to report again, and half of the minute that we promise.
-const NODE_PATIENCE: Span = Span::seconds(30);
-/// An agent's silence is no event.
-const LOOK_AGAIN: Span = Span::seconds(5);
 /// The reason for the end of a pod that was unready for too long.
 const NOT_READY: &str = "NotReady";
+/// The same for an unready one that made way for a new spec.
+const REPLACED: &str = "Replaced";
 
 impl Planner<'_> {
     /// For a terminal that should run.
@@ -37,9 +34,7 @@ impl Planner<'_> {
             return self.make_pod(plan, deadline);
         };
         let verdict = verdict(pod, self.facts.node);
-        if pod.ending.is_none() {
-            reconsider_end(plan, &pod.uid);
-        }
+        self.reconsider_end(plan, pod, &verdict);
 
         let outdated = !pod.started
             && pod
@@ -49,7 +44,7 @@ impl Planner<'_> {
         if !verdict.is_serving() && (second_chance || outdated) {
             let message =
                 format!("Pod {name} was not ready, and made way for one from the present spec.");
-            record_end(plan, &pod.uid, "Replaced", message, Tally::Nothing);
+            record_end(plan, &pod.uid, REPLACED, message, Tally::Nothing);
         }
         if plan.status.failures > 0
             && pod
@@ -118,34 +113,45 @@ impl Planner<'_> {
         self.remove(plan, pod);
     }
 
+    /// Takes back an end that we decided on and could not yet carry out, if the grounds have gone.
+    fn reconsider_end(&self, plan: &mut Plan, pod: &PodSummary, verdict: &Verdict) {
+        use ReadyReason::{Expired, Idle, Stopped};
+        let is_pending = pod.ending.is_none() && has_recorded_end(plan, &pod.uid);
+        let Some(exit) = plan.status.last_exit.clone().filter(|_| is_pending) else {
+            return;
+        };
+        let is_usable = verdict.is_serving() || is_busy(plan);
+        let tally = match exit.reason.as_str() {
+            NOT_READY if is_usable => Tally::Failure,
+            REPLACED if is_usable => Tally::Nothing,
+            lost if lost == Ending::NodeLost.word() && !self.must_force(plan, pod) => {
+                Tally::of(Some(&Ending::NodeLost), Some(pod))
+            }
+            down if matches!(ReadyReason::parse(down), Some(Idle | Stopped | Expired)) => {
+                Tally::Nothing
+            }
+            _ => return,
+        };
+        withdraw_end(plan, tally);
+    }
+
     /// Takes the next step towards being rid of a pod whose end is on record, or that is lost.
     pub(super) fn remove(&self, plan: &mut Plan, pod: &PodSummary) {
         let (name, node) = (
             self.terminal.name(),
             pod.node.as_deref().unwrap_or_default(),
         );
-        let force = match self.facts.node {
-            NodeState::Ready(_) | NodeState::NotReady => false,
-            NodeState::Fenced => true,
-            NodeState::Silent(_) if pod.has_volume => {
-                let message = format!(
-                    "Node {node} has stopped answering, and pod {name} may still be writing to its volume. Once the machine is off, delete the node or taint it node.kubernetes.io/out-of-service."
-                );
-                plan.say(
-                    plan.status.phase.unwrap_or(Phase::Provisioning),
-                    ReadyReason::AwaitingFence,
-                    message,
-                );
-                false
-            }
-            NodeState::Silent(_) if self.lives_on(plan, pod) => {
-                plan.has_come(LOOK_AGAIN.after(plan.now));
-                false
-            }
-            NodeState::Silent(since) => (self.facts.nodes_heard_since)
-                .is_some_and(|heard| plan.has_come(NODE_PATIENCE.after(since.max(heard)))),
-        };
-        if force {
+        if matches!(self.facts.node, NodeState::Silent(_)) && pod.has_volume {
+            let message = format!(
+                "Node {node} has stopped answering, and pod {name} may still be writing to its volume. Once the machine is off, delete the node or taint it node.kubernetes.io/out-of-service."
+            );
+            plan.say(
+                plan.status.phase.unwrap_or(Phase::Provisioning),
+                ReadyReason::AwaitingFence,
+                message,
+            );
+        }
+        if self.must_force(plan, pod) {
             let lost = Some(&Ending::NodeLost);
             let message = if pod.never_ready && self.facts.node == NodeState::Fenced {
                 format!("Pod {name} never ran: node {node} does not exist, or is out of service.")
@@ -161,23 +167,9 @@ impl Planner<'_> {
             );
             plan.step = Some(Step::ForcePod(pod.uid.clone()));
         } else if has_recorded_end(plan, &pod.uid) && pod.deleted.is_none() {
-            plan.step = Some(Step::DeletePod(pod.uid.clone()));
+            let delete = Some(Step::DeletePod(pod.uid.clone()));
+            plan.step = delete.filter(|it| plan.postponed.as_ref() != Some(it));
         }
-    }
-
-    /// Whether a pod on a silent node may still run, and should stay. After an outage of the API
-    /// server, a sound node can be slow to report. Once the pod is deleted, only its work keeps it.
-    fn lives_on(&self, plan: &Plan, pod: &PodSummary) -> bool {
-        let may_run = (self.facts.hearing.as_ref()).is_some_and(|it| match it.contact {
-            Contact::Linked => true,
-            // A cut link or a new leader proves nothing. An agent that never ran is awaited for ever.
-            Contact::Awaited | Contact::Unlinked => pod.agent_started,
-            Contact::Silent => false,
-        });
-        let is_idle = (plan.status.condition(names::BUSY)).is_some_and(|it| it.status == "False");
-        let grace = Duration::from_secs(pod.grace.into());
-        let is_owed_time = |deleted| !is_idle && plan.now < after(deleted, grace);
-        may_run && pod.deleted.is_none_or(is_owed_time)
     }
 
     fn make_pod(&self, plan: &mut Plan, deadline: Option<Span>) {
@@ -226,30 +218,17 @@ impl Planner<'_> {
         let since = pod
             .started_unready_since
             .filter(|_| unready && !is_busy(plan) && !has_recorded_end(plan, &pod.uid))?;
+        // Work may run on behind a cut link, and a node that is back has yet to report on its pods.
+        let unheard = (plan.status.condition(names::BUSY))
+            .and_then(|busy| StoredCondition::from(busy).unheard_since());
+        let restarts = [unheard, self.facts.node.ready_since()];
+        let since = restarts.into_iter().flatten().fold(since, Timestamp::max);
         let timeout = self
             .spec
             .ready_timeout
             .unwrap_or(self.settings.ready_timeout);
         plan.has_come(timeout.after(since))
             .then(|| format!("Not ready within {timeout}. {}", verdict.message))
-    }
-}
-
-/// For a terminal that should run: takes back an end that we decided on and could not yet carry
-/// out, if the grounds for it have gone.
-fn reconsider_end(plan: &mut Plan, uid: &str) {
-    let Some(exit) = (plan.status.last_exit.as_ref()).filter(|_| has_recorded_end(plan, uid))
-    else {
-        return;
-    };
-    let timed_out = [ReadyReason::Idle, ReadyReason::Expired].map(ReadyReason::as_str);
-    if timed_out.contains(&exit.reason.as_str()) {
-        plan.status.last_exit = None;
-    } else if exit.reason == NOT_READY && is_busy(plan) {
-        let status = &mut plan.status;
-        status.last_exit = None;
-        status.restarts = status.restarts.saturating_sub(1);
-        status.failures = status.failures.saturating_sub(1);
     }
 }
 

@@ -175,3 +175,11 @@ pub fn record_end(plan: &mut Plan, uid: &str, reason: &str, message: String, tal
         );
     }
 }
+
+/// Undoes [`record_end`], which was given this `tally`.
+pub fn withdraw_end(plan: &mut Plan, tally: Tally) {
+    let status = &mut plan.status;
+    status.last_exit = None;
+    status.restarts = (status.restarts).saturating_sub((tally != Tally::Nothing).into());
+    status.failures = (status.failures).saturating_sub((tally == Tally::Failure).into());
+}

@@ -1,4 +1,5 @@
 mod approval;
+mod lost_nodes;
 mod properties;
 mod replacing;
 mod resting;

@@ -1,7 +1,8 @@
 use serde_json::json;
 
 use super::*;
-use crate::hearing::Hearing;
+use crate::cache::node::NodeState;
+use crate::hearing::{Contact, Hearing};
 use crate::managed::scene::Scene;
 use crate::testing::at;
 
@@ -56,19 +57,28 @@ fn a_step_that_keeps_killing_the_controller_is_tried_alone_and_then_not_at_all()
 }
 
 #[test]
-fn a_cull_keeps_its_tries_while_each_new_process_waits_for_the_agent() {
-    let mut scene = Scene::running(json!({"idleTimeout": "1m"}));
-    for tries in 1..=MAX_TRIES + 1 {
-        scene.attempt = Attempt::default();
-        scene.facts.hearing = Some(Hearing::default());
-        assert_eq!(scene.step(60), None);
-        scene.facts.hearing = Some(Hearing {
-            vouched: Some(at(60)),
-            ..Hearing::default()
-        });
-        assert_eq!(scene.step(60).is_some(), tries <= MAX_TRIES);
+fn a_step_keeps_its_tries_while_each_new_process_waits_for_the_agent() {
+    let idle = Hearing {
+        vouched: Some(at(60)),
+        ..Hearing::default()
+    };
+    let silent = Hearing {
+        contact: Contact::Silent,
+        ..Hearing::default()
+    };
+    for (node, hearing) in [(NodeState::NONE, idle), (NodeState::Silent(at(0)), silent)] {
+        let mut scene = Scene::running(json!({"idleTimeout": "1m"}));
+        (scene.facts.node, scene.pod().agent_started) = (node, true);
+        scene.step(1);
+        for tries in 1..=MAX_TRIES + 1 {
+            scene.attempt = Attempt::default();
+            scene.facts.hearing = Some(Hearing::default());
+            assert_eq!(scene.step(60), None);
+            scene.facts.hearing = Some(hearing.clone());
+            assert_eq!(scene.step(60).is_some(), tries <= MAX_TRIES, "{node:?}");
+        }
+        assert_eq!(scene.state(), (Phase::Error, "Quarantined"));
     }
-    assert_eq!(scene.state(), (Phase::Error, "Quarantined"));
 }
 
 #[test]

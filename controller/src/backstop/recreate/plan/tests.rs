@@ -42,6 +42,14 @@ fn busy(name: &str) -> Status {
     }
 }
 
+/// `Busy` has been unknown since second 9.
+fn unknown(reason: &str) -> Status {
+    Status {
+        busy: Some(StoredCondition::new("Unknown", reason, "", Some(at(9)))),
+        ..phase("Pending")
+    }
+}
+
 fn replacement(state: &str) -> PodSummary {
     PodSummary {
         replacement: true,
@@ -85,6 +93,9 @@ fn the_phase_follows_the_pod() {
         (phase("Pending"), replacement("unschedulable"), Action::Rest),
         (phase("Pending"), pod("unready"), Action::Wait(at(60))),
         (busy("Pending"), pod("unready"), Action::Rest),
+        (unknown("AgentSilent"), pod("unready"), Action::Wait(at(69))),
+        (unknown("NodeLost"), pod("unready"), Action::Wait(at(69))),
+        (unknown("NoWatcher"), pod("unready"), Action::Wait(at(60))),
         (
             phase("Pending"),
             PodSummary {

@@ -1,7 +1,5 @@
 //! A terminal that should run gets its pod back.
 
-use lastcall_api::link::BusyUpdate;
-
 use super::*;
 use crate::hearing::{Contact, Hearing};
 
@@ -91,6 +89,62 @@ fn an_unready_pod_that_could_not_be_deleted_yet_is_kept_if_work_begins_in_it() {
 }
 
 #[test]
+fn a_pod_that_recovers_before_it_could_be_removed_is_kept_and_nothing_is_counted() {
+    let endings: [(_, fn(&mut Scene)); 3] = [
+        ("NotReady", |scene| scene.become_(Reason::NotReady, 0)),
+        ("NodeLost", |scene| {
+            scene.facts.node = NodeState::Silent(at(0));
+        }),
+        ("Replaced", |scene| {
+            scene.become_(Reason::ImagePullFailed, 0);
+            scene.edit(&json!({"template": {"spec": {"hostname": "new"}}}));
+        }),
+    ];
+    for (reason, befall) in endings {
+        let mut scene = Scene::running(json!({}));
+        befall(&mut scene);
+        let step = scene.step(200);
+        assert_eq!((step.is_some(), scene.last_exit()), (true, reason));
+        let writes = scene.writes;
+        assert_eq!((scene.step(201), scene.writes), (step, writes), "{reason}");
+
+        scene.facts.node = NodeState::NONE;
+        scene.become_(Reason::Ready, 202);
+        assert_eq!((scene.step(202), scene.state().0), (None, Phase::Running));
+        let status = &scene.terminal.status;
+        assert_eq!(
+            (&status.last_exit, status.restarts, status.failures),
+            (&None, 0, 0)
+        );
+    }
+}
+
+#[test]
+fn an_unready_pods_clock_starts_again_when_its_agent_falls_silent_or_its_node_is_back() {
+    let changes: [fn(&mut Scene); 2] = [
+        |scene| {
+            scene.facts.hearing = Some(Hearing {
+                contact: Contact::Silent,
+                ..Hearing::default()
+            });
+        },
+        |scene| {
+            scene.facts.node = NodeState::Ready(at(500));
+            scene.agent_says(&Busy::Idle, 500);
+        },
+    ];
+    for change in changes {
+        let mut scene = Scene::running(json!({}));
+        scene.become_(Reason::NotReady, 0);
+        scene.agent_says(&Busy::Working(vec![]), 0);
+        assert_eq!(scene.step(499), None);
+        change(&mut scene);
+        assert_eq!((scene.step(500), scene.step(619)), (None, None));
+        assert_eq!(scene.step(620), Some(delete(1)));
+    }
+}
+
+#[test]
 fn a_pod_that_never_gets_ready_is_replaced_with_backoff_and_then_given_up() {
     let mut scene = Scene::new(json!({"readyTimeout": "20s"}));
     for (pod, start, next) in [(1, 0, 20), (2, 20, 50)] {
@@ -156,45 +210,6 @@ fn pods_that_cannot_run_end_in_error_but_deleted_ones_never_do() {
 }
 
 #[test]
-fn a_scheduler_that_keeps_choosing_a_lost_node_uses_up_no_tries() {
-    for is_forced in [true, false] {
-        let mut scene = Scene::new(json!({}));
-        for start in [100, 200, 300] {
-            scene.start_pod(start);
-            scene.pod().scheduled = true;
-            if is_forced {
-                scene.facts.node = NodeState::Silent(at(0));
-                assert!(matches!(scene.step(start), Some(Step::ForcePod(_))));
-            }
-            scene.vanish(Some(Ending::NodeLost));
-            scene.step(start);
-        }
-        let status = &scene.terminal.status;
-        assert_eq!((status.restarts, status.failures), (3, 0), "{is_forced}");
-        scene.start_pod(400);
-    }
-}
-
-#[test]
-fn waiting_for_a_node_an_image_or_running_work_never_times_out() {
-    for reason in [
-        Reason::Unschedulable,
-        Reason::ImagePullFailed,
-        Reason::NotReady,
-    ] {
-        let mut scene = Scene::running(json!({}));
-        scene.become_(reason, 0);
-        if reason == Reason::NotReady {
-            scene.agent_says(&Busy::Working(vec!["make".into()]), 0);
-        }
-        assert_eq!(
-            (scene.step(YEAR), scene.state()),
-            (None, (Phase::Provisioning, reason.as_str()))
-        );
-    }
-}
-
-#[test]
 fn a_new_template_replaces_only_a_pod_that_has_not_started() {
     for (reason, step) in [
         (Reason::Ready, None),
@@ -218,96 +233,22 @@ fn a_new_template_replaces_only_a_pod_that_has_not_started() {
 }
 
 #[test]
-fn a_pod_on_a_lost_node_is_forced_only_when_it_can_write_to_nothing() {
-    let lost = NodeState::Silent(at(100));
-    for (volume, node, others, second, forced, reason) in [
-        (false, lost, Some(0), 129, false, "NodeLost"),
-        (false, lost, Some(0), 130, true, "NodeLost"),
-        (false, lost, None, YEAR, false, "NodeLost"),
-        // The first node is back after an outage of the control plane.
-        (false, lost, Some(200), 229, false, "NodeLost"),
-        (false, lost, Some(200), 230, true, "NodeLost"),
-        (true, lost, Some(0), YEAR, false, "AwaitingFence"),
-        (true, NodeState::Fenced, Some(0), 101, true, "NodeLost"),
+fn waiting_for_a_node_an_image_or_running_work_never_times_out() {
+    for reason in [
+        Reason::Unschedulable,
+        Reason::ImagePullFailed,
+        Reason::NotReady,
     ] {
         let mut scene = Scene::running(json!({}));
-        (
-            scene.pod().has_volume,
-            scene.facts.node,
-            scene.facts.nodes_heard_since,
-        ) = (volume, node, others.map(at));
+        scene.become_(reason, 0);
+        if reason == Reason::NotReady {
+            scene.agent_says(&Busy::Working(vec!["make".into()]), 0);
+        }
         assert_eq!(
-            scene.step(second),
-            forced.then(|| Step::ForcePod("pod-1".into())),
-            "{volume} {node:?} {second}"
-        );
-        assert_eq!(
-            (scene.state(), scene.reason(SERVING), scene.reason(BUSY)),
-            ((Phase::Provisioning, reason), "NodeLost", "NodeLost")
+            (scene.step(YEAR), scene.state()),
+            (None, (Phase::Provisioning, reason.as_str()))
         );
     }
-}
-
-#[test]
-fn a_pod_whose_agent_is_heard_outlives_its_nodes_silence() {
-    let working = || Busy::Working(vec!["make".into()]);
-    for (state, deleted, second, forced) in [
-        (Busy::Idle, None, YEAR, false),
-        (Busy::Idle, Some(400), 401, true),
-        (working(), Some(400), 669, false),
-        (working(), Some(400), 670, true),
-    ] {
-        let mut scene = Scene::running(json!({}));
-        scene.facts.node = NodeState::Silent(at(100));
-        (scene.pod().deleted, scene.pod().grace) = (deleted.map(at), 270);
-        scene.facts.hearing = Some(Hearing {
-            contact: Contact::Linked,
-            busy: Some(BusyUpdate {
-                state,
-                volume_full: None,
-                only_corrects: false,
-                keep_alive: None,
-            }),
-            vouched: Some(at(second)),
-            ..Hearing::default()
-        });
-        let force = Step::ForcePod("pod-1".into());
-        assert_eq!(scene.step(second) == Some(force), forced, "{second}");
-    }
-}
-
-#[test]
-fn a_pod_on_a_silent_node_is_forced_away_only_once_its_agent_is_silent_too() {
-    for (contact, agent_started, deleted, forced) in [
-        (Contact::Awaited, true, None, false),
-        (Contact::Unlinked, true, None, false),
-        (Contact::Silent, true, None, true),
-        (Contact::Awaited, false, None, true),
-        (Contact::Awaited, true, Some(400), false),
-        (Contact::Awaited, true, Some(130), true),
-        (Contact::Silent, true, Some(400), true),
-    ] {
-        let mut scene = Scene::running(json!({}));
-        scene.facts.node = NodeState::Silent(at(100));
-        scene.facts.hearing = Some(Hearing {
-            contact,
-            ..Hearing::default()
-        });
-        let pod = scene.pod();
-        (pod.agent_started, pod.deleted, pod.grace) = (agent_started, deleted.map(at), 270);
-        assert_eq!(
-            scene.step(401),
-            forced.then(|| Step::ForcePod("pod-1".into())),
-            "{contact:?} {agent_started} {deleted:?}"
-        );
-    }
-}
-
-#[test]
-fn a_node_whose_kubelet_reports_keeps_its_pod_however_unready() {
-    let mut scene = Scene::running(json!({}));
-    scene.facts.node = NodeState::NotReady;
-    assert_eq!((scene.step(YEAR), scene.state().0), (None, Phase::Running));
 }
 
 #[test]
@@ -320,22 +261,6 @@ fn the_fourth_short_lived_pod_is_not_replaced_at_once() {
     assert_eq!((scene.step(4), scene.due), (None, Some(at(8))));
     assert_eq!(scene.state(), (Phase::Provisioning, "BackingOff"));
     scene.start_pod(8);
-}
-
-#[test]
-fn a_node_that_comes_back_in_time_keeps_its_pod() {
-    let mut scene = Scene::running(json!({}));
-    scene.facts.node = NodeState::Silent(at(100));
-    scene.step(110);
-    scene.facts.node = NodeState::NONE;
-    assert_eq!(
-        (
-            scene.step(200),
-            scene.state().0,
-            scene.terminal.status.restarts
-        ),
-        (None, Phase::Running, 0)
-    );
 }
 
 #[test]

@@ -87,16 +87,16 @@ fn a_pod_that_could_not_be_deleted_yet_is_kept_once_the_grounds_for_that_have_go
         (&idle, |scene| scene.agent_says(&Busy::InUse, 61)),
         (&idle, |scene| scene.terminal.activity = Some(at(61))),
         (&idle, |scene| scene.edit(&json!({"idleTimeout": "1h"}))),
-        // Work may have begun behind a cut link.
-        (&idle, |scene| {
-            scene.facts.hearing = Some(Hearing::default());
+        (&json!({"stopped": true}), |scene| {
+            scene.edit(&json!({"stopped": false}));
         }),
         (&json!({"maxLifetime": "1m"}), |scene| {
             scene.edit(&json!({"maxLifetime": "1h"}));
         }),
     ];
     for (spec, change) in cases {
-        let mut scene = Scene::running(spec.clone());
+        let mut scene = Scene::running(json!({}));
+        scene.edit(spec);
         assert_eq!(scene.step(60), Some(delete(1)));
         assert_eq!(scene.step(61), Some(delete(1)));
         let mut deleted = scene.clone();
@@ -109,8 +109,31 @@ fn a_pod_that_could_not_be_deleted_yet_is_kept_once_the_grounds_for_that_have_go
         deleted.terminate(Ending::Deleted);
         change(&mut deleted);
         assert_eq!(deleted.step(62), None);
-        assert!(matches!(deleted.last_exit(), "Idle" | "Expired"));
+        assert!(matches!(
+            deleted.last_exit(),
+            "Idle" | "Stopped" | "Expired"
+        ));
     }
+}
+
+#[test]
+fn a_cull_that_was_held_up_needs_the_agents_word_again_and_wakes_nothing_meanwhile() {
+    let mut scene = Scene::running(json!({"idleTimeout": "1m"}));
+    assert_eq!(scene.step(60), Some(delete(1)));
+    let writes = scene.writes;
+
+    // Work may have begun behind a cut link.
+    scene.facts.hearing = Some(Hearing::default());
+    assert_eq!((scene.step(80), scene.writes), (None, writes));
+    let mut drained = scene.clone();
+    drained.vanish(Some(Ending::Drained));
+    assert_eq!((drained.step(81), drained.state().0), (None, Phase::Idle));
+
+    scene.facts.hearing = Some(Hearing {
+        vouched: Some(at(90)),
+        ..Hearing::default()
+    });
+    assert_eq!((scene.step(90), scene.writes), (Some(delete(1)), writes));
 }
 
 #[test]
