@@ -27,6 +27,7 @@ mod maintenance;
 mod open_terminal;
 mod outages;
 pub mod pods;
+mod policy;
 mod processes;
 mod running;
 mod terminals;

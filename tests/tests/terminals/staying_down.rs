@@ -156,25 +156,10 @@ fn a_busy_terminal_outlives_its_timeout_and_an_idle_one_stays_down_until_newer_a
 #[test]
 fn work_that_begins_while_a_cull_is_held_up_calls_the_cull_off() {
     let lab = Lab::shared("held-up");
-    let name = &lab.namespace;
     lab.create(MANAGED_TERMINAL, &terminal("ada", &json!({})));
     let running = lab.wait_phase("ada", "Running");
     // To the controller, this is as good as an API server that goes down between two requests.
-    lab.apply(&format!(
-        "apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {{name: {name}}}
-spec:
-  matchConstraints:
-    namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {name}}}}}
-    resourceRules: [{{apiGroups: [''], apiVersions: [v1], operations: [DELETE], resources: [pods]}}]
-  validations: [{{expression: 'false', reason: Forbidden}}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {{name: {name}}}
-spec: {{policyName: {name}, validationActions: [Deny]}}"
-    ));
+    lab.add_pod_policy("DELETE", "false");
     let dry_run = format!("{}?dryRun=All", lab.path(POD, "ada"));
     let may_delete = || lab.request("DELETE", &dry_run, None);
     eventually("the policy", || may_delete().err());
@@ -183,8 +168,7 @@ spec: {{policyName: {name}, validationActions: [Deny]}}"
 
     start_work(&lab, "ada");
     lab.wait_phase("ada", "Running");
-    let kinds = "validatingadmissionpolicy,validatingadmissionpolicybinding";
-    lab.kubectl(&["delete", kinds, name]);
+    lab.remove_pod_policy();
     eventually("the policy to go", || may_delete().ok());
     let at_rest = lab.wait_for(MANAGED_TERMINAL, "ada", "no step under way", |ada| {
         ada["status"]["handling"]["state"] == "Done"

@@ -12,26 +12,12 @@ const RUNTIME_CLASS: Kind = Kind::cluster("node.k8s.io/v1", "runtimeclasses");
 #[test]
 fn a_policy_against_seccomp_profiles_and_foreign_uids_admits_both_twins() {
     let lab = Lab::shared("other-scc");
-    let name = &lab.namespace;
-    lab.apply(&format!(
-        "apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {{name: {name}}}
-spec:
-  matchConstraints:
-    namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {name}}}}}
-    resourceRules: [{{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods]}}]
-  validations:
-    - expression: >-
-        (object.spec.containers + object.spec.?initContainers.orValue([])).all(it,
+    lab.add_pod_policy(
+        "CREATE",
+        "(object.spec.containers + object.spec.?initContainers.orValue([])).all(it,
           !it.?securityContext.seccompProfile.hasValue() &&
-          it.?securityContext.runAsUser.orValue(1000680000) == 1000680000)
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {{name: {name}}}
-spec: {{policyName: {name}, validationActions: [Deny]}}"
-    ));
+          it.?securityContext.runAsUser.orValue(1000680000) == 1000680000)",
+    );
     let pod = pods::busybox("");
     let user = |uid: u32| with(pod.clone(), &json!({"securityContext": {"runAsUser": uid}}));
     eventually("the policy", || {
@@ -42,8 +28,7 @@ spec: {{policyName: {name}, validationActions: [Deny]}}"
         let admitted = lab.dry_run(POD, &named(pod, INJECTED)).unwrap();
         assert!(pods::is_injected(&admitted));
     }
-    let kinds = "validatingadmissionpolicy,validatingadmissionpolicybinding";
-    lab.kubectl(&["delete", kinds, name]);
+    lab.remove_pod_policy();
 }
 
 #[test]
