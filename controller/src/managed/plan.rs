@@ -130,7 +130,7 @@ impl Planner<'_> {
     }
 
     /// The pod, unless it has ended or is being deleted.
-    fn live_pod(&self) -> Option<&Arc<PodSummary>> {
+    fn pod_in_use(&self) -> Option<&Arc<PodSummary>> {
         self.facts.pod.as_ref().filter(|pod| pod.ending.is_none())
     }
 
@@ -168,7 +168,7 @@ impl Planner<'_> {
         }
         // With no pod, nothing is made: a claim that was deleted to start afresh stays deleted,
         // and the next pod brings all that it needs.
-        let in_use = self.live_pod().is_some();
+        let in_use = self.pod_in_use().is_some();
         let drifted = |child: &Child| match (self.ownership(*child), child.wanted(terminal, spec)) {
             (None, wanted) => wanted.is_some() && in_use,
             (Some(found), Some(wanted)) => {

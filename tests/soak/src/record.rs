@@ -150,7 +150,7 @@ impl Recorder {
         self.start.elapsed().as_secs_f64()
     }
 
-    /// A time by the machine's clock, by this one.
+    /// The moment of the run at which the machine's clock showed `time`.
     pub fn at(&self, time: Timestamp) -> Seconds {
         self.now() - Timestamp::now().duration_since(time).as_secs_f64()
     }

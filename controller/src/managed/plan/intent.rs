@@ -75,7 +75,7 @@ impl Planner<'_> {
             );
         }
         // A new or stricter label takes nobody's running terminal away.
-        if let Some(why) = missing.filter(|_| self.live_pod().is_none()) {
+        if let Some(why) = missing.filter(|_| self.pod_in_use().is_none()) {
             return Intent::Await(why);
         }
         let end = plan
@@ -113,7 +113,7 @@ impl Planner<'_> {
     fn predates_approvals(&self) -> bool {
         // Ours comes only with approvals or with no need for any, so then a deadline is the template's.
         let unapproved = self.spec.approved_by.is_empty() && self.facts.quorum != Quorum::Of(0);
-        self.live_pod()
+        self.pod_in_use()
             .is_some_and(|pod| !pod.has_deadline || unapproved)
     }
 
@@ -192,7 +192,7 @@ impl Planner<'_> {
         }
         // A deletion can fail for minutes, and work can begin meanwhile. So the decision is made
         // anew for as long as the pod is there to be used.
-        if self.live_pod().is_none() && marked.is_some() {
+        if self.pod_in_use().is_none() && marked.is_some() {
             return marked;
         }
         // Only a live agent's word that nothing runs will do. Silence may hide a long job.
